@@ -4,6 +4,7 @@
 
 mod file;
 pub mod hf;
+mod imported;
 mod launch;
 mod log;
 mod nccl;
@@ -11,7 +12,14 @@ mod settings;
 pub mod table;
 mod text;
 
-pub use file::{Imported, LARGEST_CONFIG_BYTES, LARGEST_LOG_BYTES, Reader, read};
-pub use launch::{LARGEST_LAUNCH_BYTES, LaunchConfig};
+use flopcast_model::InputError;
+
+pub use file::{Reader, read};
+pub use imported::Imported;
+pub use launch::LaunchConfig;
 pub use log::TrainingLog;
 pub use settings::FileSetup;
+
+fn file_error(message: impl Into<String>) -> InputError {
+    InputError::new("file", message)
+}

@@ -1,7 +1,7 @@
 //! Tables of runs and models, as people save them.
 
 use flopcast_import::table::{add_models, is_runs_table, read_runs, read_setups};
-use flopcast_import::{Imported, LARGEST_CONFIG_BYTES, Reader};
+use flopcast_import::{Imported, Reader};
 use flopcast_model::{Catalog, RunRow};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -143,7 +143,7 @@ proptest! {
 #[test]
 fn a_table_larger_than_any_config_is_read_whole() {
     let row = format!("tiny,8,2.5,{}\n", "x".repeat(4000));
-    let rows = LARGEST_CONFIG_BYTES / row.len() + 100;
+    let rows = (17 << 20) / row.len() + 100;
     let text = format!("model,gpus,step_time_s,notes\n{}", row.repeat(rows));
     for piece_bytes in [1 << 18, text.len()] {
         let mut reader = Reader::default();

@@ -14,8 +14,9 @@ use std::cell::RefCell;
 use flopcast_model::fields::Record;
 use flopcast_model::{Architecture, CUSTOM, InputError, quoted};
 
-pub use json::LARGEST_CONFIG_MIB;
 use json::Object;
+pub(crate) use json::check_size;
+pub use json::{LARGEST_CONFIG_MIB, is_config};
 use section::Section;
 
 /// A model as its config describes it.
@@ -28,13 +29,6 @@ pub struct ModelConfig {
 
 /// Where a model with several towers keeps its language model.
 const TEXT_SECTIONS: [&str; 3] = ["text_config", "llm_config", "language_config"];
-
-/// Whether [`read_config`] is the reader for this text, if only to say what it is instead.
-pub fn is_config(text: &str) -> bool {
-    let keys = ["\"model_type\"", "\"architectures\"", "\"peft_type\"", "\"num_hidden_layers\""];
-    json::is_lfs_pointer(text)
-        || (json::trimmed(text).starts_with('{') && keys.iter().any(|key| text.contains(key)))
-}
 
 pub fn read_config(text: &str) -> Result<ModelConfig, InputError> {
     let file = json::parse(text)?;

@@ -3,10 +3,12 @@
 //! It reads the plain subset that launch configs use, a line at a time: a key belongs to the last
 //! key that is indented less. Full parsers for the four would not fit in the page.
 
+use flopcast_model::InputError;
 use serde_json::Value;
 
 use super::arithmetic::evaluate;
 use super::shell::is_known;
+use crate::file_error;
 use crate::settings::{Settings, for_each_pair};
 
 const LONGEST_PATH: usize = 200;
@@ -22,6 +24,14 @@ pub struct Entry {
     pub path: String,
     /// With the lines under it that are not keys, such as a list's items or a script.
     pub text: String,
+    /// Whether it is the first key of an item in a YAML list.
+    pub opens_item: bool,
+}
+
+impl Entry {
+    fn new(path: String, text: impl Into<String>) -> Self {
+        Self { path, text: text.into(), opens_item: false }
+    }
 }
 
 pub fn entries(text: &str, syntax: Syntax) -> Vec<Entry> {
@@ -34,7 +44,8 @@ pub fn entries(text: &str, syntax: Syntax) -> Vec<Entry> {
     let (mut open, mut section): (Vec<(usize, usize)>, &str) = (Vec::new(), "");
     for whole in text.lines() {
         let line = without_comment(whole).trim_start_matches([' ', '\t']);
-        let line = line.strip_prefix("- ").map_or(line, str::trim_start);
+        let item = line.strip_prefix("- ").map(str::trim_start);
+        let line = item.unwrap_or(line);
         if line.is_empty() {
             continue;
         }
@@ -45,8 +56,10 @@ pub fn entries(text: &str, syntax: Syntax) -> Vec<Entry> {
         match (split_key(line, syntax).filter(|_| !in_block), parent) {
             (Some((keys, value)), _) => {
                 let prefix = parent.map_or(section, |at| &all[at].path).to_owned();
-                open.push((indent, all.len()));
+                let at = all.len();
+                open.push((indent, at));
                 add(&prefix, keys, value, &mut all);
+                all[at].opens_item = item.is_some();
             }
             (None, Some(at)) => all[at].text.extend([if in_block { "\n" } else { " " }, line]),
             (None, None) => {
@@ -59,13 +72,29 @@ pub fn entries(text: &str, syntax: Syntax) -> Vec<Entry> {
     all
 }
 
+/// A tab among spaces leaves it open which key a YAML line belongs to.
+pub fn check_indents(text: &str) -> Result<(), InputError> {
+    let first_under = |indent: char| {
+        let is_key =
+            |line: &str| line.starts_with(indent) && !line.contains('=') && line.contains(':');
+        text.lines().position(is_key).filter(|_| !text.trim_start().starts_with('{'))
+    };
+    match first_under(' ').and(first_under('\t')) {
+        Some(at) => Err(file_error(format!(
+            "line {} is indented with a tab, which YAML does not allow. Use spaces",
+            at + 1
+        ))),
+        None => Ok(()),
+    }
+}
+
 fn flatten_json(path: String, value: &Value, all: &mut Vec<Entry>) {
     match value {
         Value::Object(fields) => {
             fields.iter().for_each(|(key, value)| flatten_json(joined(&path, key), value, all))
         }
-        Value::String(text) => all.push(Entry { path, text: text.clone() }),
-        other => all.push(Entry { path, text: other.to_string() }),
+        Value::String(text) => all.push(Entry::new(path, text)),
+        other => all.push(Entry::new(path, other.to_string())),
     }
 }
 
@@ -104,23 +133,19 @@ fn split_key(line: &str, syntax: Syntax) -> Option<(&str, &str)> {
 fn add(prefix: &str, keys: &str, value: &str, all: &mut Vec<Entry>) {
     if keys.contains(',') {
         let assigned = keys.split(", ").zip(value.split(", "));
-        return all.extend(
-            assigned.map(|(key, text)| Entry { path: joined(prefix, key), text: text.into() }),
-        );
+        return all.extend(assigned.map(|(key, text)| Entry::new(joined(prefix, key), text)));
     }
     let path = joined(prefix, keys);
     // `a=1, b=2` are siblings, and in `a=Call(b=2)` or `a: {b: 2}` the rest belongs to the first.
     let first_end = value
         .find(['(', '{', '[', '"', '\'', ','])
         .filter(|&at| value[at..].starts_with(", ") && value.contains('='));
-    all.push(Entry { path: path.clone(), text: value[..first_end.unwrap_or(value.len())].into() });
+    all.push(Entry::new(path.clone(), &value[..first_end.unwrap_or(value.len())]));
     if !value.starts_with(['"', '\'']) && !value.contains("--") {
         let owner = if first_end.is_some() { prefix } else { &path };
         for_each_pair(value, |key, value| {
-            all.push(Entry {
-                path: joined(owner, key),
-                text: if value.quoted { format!("'{}'", value.text) } else { value.text.into() },
-            });
+            let text = if value.quoted { format!("'{}'", value.text) } else { value.text.into() };
+            all.push(Entry::new(joined(owner, key), text));
         });
     }
 }
@@ -133,7 +158,7 @@ pub fn settle(entries: &[Entry], syntax: Syntax, settings: &mut Settings) {
     } else {
         entries.iter().collect()
     };
-    for Entry { path, text } in &ordered {
+    for Entry { path, text, .. } in &ordered {
         let value = if syntax == Syntax::Python {
             python_value(text, settings)
         } else {
@@ -143,7 +168,7 @@ pub fn settle(entries: &[Entry], syntax: Syntax, settings: &mut Settings) {
             .set(path, value.as_deref().filter(|value| is_known(value) && !value.contains("${")));
     }
     // OmegaConf's `${model.size}`, and `${.size}` for a sibling.
-    for Entry { path, text } in ordered {
+    for Entry { path, text, .. } in ordered {
         let Some(target) =
             unquoted(text).strip_prefix("${").and_then(|rest| rest.strip_suffix('}'))
         else {

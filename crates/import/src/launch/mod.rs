@@ -3,14 +3,16 @@
 mod arithmetic;
 mod formats;
 mod header;
+mod jet;
 mod keyed;
 mod script;
 mod shell;
 
 use flopcast_model::{Catalog, Framework, InputError};
 
-use crate::file::file_error;
+use crate::file_error;
 use crate::settings::{FileSetup, Settings, Source};
+use crate::text::without_colours;
 use formats::Format;
 use keyed::{Entry, Syntax};
 use shell::Shell;
@@ -31,23 +33,24 @@ pub fn is_script(text: &str) -> bool {
     text.starts_with("#!") || text.contains(header::MARK)
 }
 
+pub fn check_size(bytes: usize) -> Result<(), InputError> {
+    if bytes <= LARGEST_LAUNCH_BYTES {
+        return Ok(());
+    }
+    Err(file_error(format!(
+        "a launch script may be at most {} MiB. Give only the part that starts the training",
+        LARGEST_LAUNCH_BYTES >> 20
+    )))
+}
+
 /// `None` if the text is not a launch config.
 pub fn read(
     text: &str,
     file_name: &str,
     catalog: &Catalog,
 ) -> Result<Option<LaunchConfig>, InputError> {
-    if text.len() > LARGEST_LAUNCH_BYTES {
-        let too_large = || {
-            file_error(format!(
-                "a launch script may be at most {} MiB. Give only the part that starts the training",
-                LARGEST_LAUNCH_BYTES >> 20
-            ))
-        };
-        return if is_script(text) { Err(too_large()) } else { Ok(None) };
-    }
     // Control characters are the shell reader's own marks.
-    let text = text
+    let text = without_colours(text)
         .replace("\r\n", "\n")
         .replace('\r', "\n")
         .replace(|c: char| c != '\n' && c != '\t' && (c.is_control() || c.is_whitespace()), " ");
@@ -60,7 +63,8 @@ pub fn read(
     }
     let (mut settings, mut shell) = (Settings::default(), Shell::default());
     let mut notes = Vec::new();
-    match syntax(&text) {
+    let syntax = syntax(&text);
+    match syntax {
         Some(syntax) => read_keyed(
             &keyed::entries(&text, syntax),
             syntax,
@@ -88,6 +92,9 @@ pub fn read(
     let exported =
         Format { name: "flopcast export", framework: Framework::Other, source: Source::Overrides };
     let Some(format) = format.or(base.as_ref().map(|_| exported)) else { return Ok(None) };
+    if syntax == Some(Syntax::Data) {
+        keyed::check_indents(&text)?;
+    }
     let mut setup =
         settings.interpret(format.framework, format.source, base.unwrap_or_default(), catalog);
     setup.notes.extend(notes);
@@ -137,27 +144,13 @@ fn read_keyed(
     settings: &mut Settings,
     notes: &mut Vec<String>,
 ) {
-    let (arguments, rest): (Vec<&Entry>, Vec<&Entry>) =
-        entries.iter().partition(|entry| entry.path.starts_with("script_args."));
-    if arguments.is_empty() {
-        keyed::settle(entries, syntax, settings);
+    match jet::set_first_run(entries, &mut shell.variables) {
+        None => keyed::settle(entries, syntax, settings),
+        Some(1) => {}
+        Some(runs) => notes.push(format!("The file lists {runs} runs. Only the first is read.")),
     }
-    // The first product's values stand, over the shared ones.
-    let (products, shared): (Vec<&Entry>, Vec<&Entry>) =
-        arguments.iter().partition(|entry| entry.path.starts_with("script_args.products."));
-    for entry in shared.iter().chain(products.iter().rev()) {
-        let name = entry.path.trim_end_matches(".value").rsplit('.').next().unwrap_or("");
-        let first = entry
-            .text
-            .strip_prefix('[')
-            .map_or(&*entry.text, |list| list.split([',', ']']).next().unwrap_or(""));
-        shell.variables.values.insert(name.into(), keyed::unquoted(first.trim()).into());
-    }
-    let runs = products
-        .first()
-        .map_or(0, |first| products.iter().filter(|entry| entry.path == first.path).count());
-    notes.extend((runs > 1).then(|| format!("The file lists {runs} runs. This is the first.")));
-    for entry in rest.iter().filter(|entry| syntax == Syntax::Data && entry.text.contains("--")) {
+    let is_script = |entry: &&Entry| entry.text.contains("--") && !jet::is_argument(entry);
+    for entry in entries.iter().filter(is_script).filter(|_| syntax == Syntax::Data) {
         let block =
             entry.text.strip_prefix(['|', '>']).map(|block| block.trim_start_matches(['-', '+']));
         let folded =

@@ -1,101 +1,92 @@
-//! The phrases that make a line worth reading, and who reads it.
+//! Finds every format's phrases in one scan of a line, and hands the line to their owners.
 
 use std::sync::LazyLock;
 
 use aho_corasick::Input;
 use aho_corasick::automaton::Automaton;
 use aho_corasick::dfa::DFA;
-use flopcast_model::Framework;
 
-use super::{Seen, bar, composer, deepspeed, megatron, mllog, nemo, titan};
+use super::format::{Format, Hit, Offer};
+use super::formats;
+use super::seen::Seen;
 use crate::text::clock::last_timestamp;
-
-/// A line, split around the marker that was found in it.
-#[derive(Clone, Copy)]
-pub struct Hit<'a> {
-    pub line: &'a str,
-    pub before: &'a str,
-    pub after: &'a str,
-}
-
-pub type Marker = (&'static str, fn(&mut Seen, Hit));
-
-const SHARED: &[Marker] = &[
-    ("aving checkpoint", pause),
-    ("aving model checkpoint", pause),
-    ("aving the checkpoint", pause),
-    ("aved checkpoint", pause),
-    ("Dumping profiler traces", pause),
-    ("validation loss at", pause),
-    ("Validation", pause),
-    ("Running Evaluation", pause),
-    ("***** Evaluating", pause),
-    ("'eval_loss'", pause),
-    ("Using network Socket", |seen, _| seen.clues.sockets = true),
-    ("via NET/Socket", |seen, _| seen.clues.sockets = true),
-    ("NET/IB : Using", adapters),
-    ("does not have many workers", few_workers),
-    ("memory allocation retries", |seen, _| seen.clues.allocation_retries = true),
-    ("pytorch allocator cache flushes", |seen, _| seen.clues.allocation_retries = true),
-    ("CUDA out of memory", |seen, _| seen.clues.out_of_memory = true),
-    ("HIP out of memory", |seen, _| seen.clues.out_of_memory = true),
-    ("[NeMo ", |seen, _| seen.suspect(Framework::Nemo)),
-];
-
-fn pause(seen: &mut Seen, _: Hit) {
-    seen.events.pauses += 1;
-}
-
-/// `NET/IB : Using [0]mlx5_0:1/IB [1]mlx5_1:1/IB [RO]; OOB eth0:…`. The poorest node counts.
-fn adapters(seen: &mut Seen, hit: Hit) {
-    let count = (hit.after.matches("/IB").count() + hit.after.matches("/RoCE").count()) as u32;
-    if count > 0 {
-        seen.clues.adapters = Some(seen.clues.adapters.map_or(count, |other| other.min(count)));
-    }
-}
-
-fn few_workers(seen: &mut Seen, hit: Hit) {
-    seen.clues.few_workers |= hit.before.contains("train_dataloader");
-}
-
-impl Seen {
-    /// Notes a framework, unless a surer sign has named one.
-    pub fn suspect(&mut self, framework: Framework) {
-        self.framework.get_or_insert(framework);
-    }
-}
-
-static FINDER: LazyLock<(Vec<Marker>, DFA)> = LazyLock::new(|| {
-    let table = [
-        SHARED,
-        megatron::MARKERS,
-        nemo::MARKERS,
-        titan::MARKERS,
-        composer::MARKERS,
-        mllog::MARKERS,
-        bar::MARKERS,
-        deepspeed::MARKERS,
-    ]
-    .concat();
-    let finder =
-        DFA::new(table.iter().map(|(phrase, _)| phrase)).expect("the phrases are few and short");
-    (table, finder)
-});
 
 /// Ranks that print at once put this many reports on a line at most. Each costs a scan of the line.
 const MOST_HITS: usize = 64;
 
-pub fn dispatch(line: &str, seen: &mut Seen) {
-    let (table, finder) = &*FINDER;
-    for found in finder.try_find_iter(Input::new(line)).into_iter().flatten().take(MOST_HITS) {
-        let (phrase, read) = table[found.pattern().as_usize()];
-        let hit = Hit { line, before: &line[..found.start()], after: &line[found.end()..] };
-        read(seen, hit);
-        if seen.month.is_none() {
-            seen.month = last_timestamp(hit.before).map(|time| time.month);
+/// A [`Format`] of any type, so that one list holds them all.
+pub trait AnyFormat {
+    fn phrases(&self) -> Vec<&'static str>;
+    /// Returns whether the rest of the line is taken too.
+    fn read(&mut self, marker: usize, seen: &mut Seen, hit: Hit) -> bool;
+    fn offered(&self, seen: &Seen) -> Option<Offer<'_>>;
+}
+
+impl<F: Format> AnyFormat for F {
+    fn phrases(&self) -> Vec<&'static str> {
+        F::MARKERS.iter().map(|&(phrase, _)| phrase).collect()
+    }
+
+    fn read(&mut self, marker: usize, seen: &mut Seen, hit: Hit) -> bool {
+        F::MARKERS[marker].1(self, seen, hit);
+        F::OWNS_LINE
+    }
+
+    fn offered(&self, seen: &Seen) -> Option<Offer<'_>> {
+        self.offer(seen)
+    }
+}
+
+/// The finder, and for each of its phrases the place of its format and of its marker there.
+static FINDER: LazyLock<(DFA, Vec<(usize, usize)>)> = LazyLock::new(|| {
+    let (mut phrases, mut owners) = (Vec::new(), Vec::new());
+    for (place, format) in formats::all().iter().enumerate() {
+        let own = format.phrases();
+        owners.extend((0..own.len()).map(|marker| (place, marker)));
+        phrases.extend(own);
+    }
+    (DFA::new(phrases).expect("the phrases are few and short"), owners)
+});
+
+pub struct Formats(Vec<Box<dyn AnyFormat>>);
+
+impl Default for Formats {
+    fn default() -> Self {
+        Self(formats::all())
+    }
+}
+
+impl Formats {
+    pub fn read_line(&mut self, line: &str, seen: &mut Seen) {
+        let (finder, owners) = &*FINDER;
+        for found in finder.try_find_iter(Input::new(line)).into_iter().flatten().take(MOST_HITS) {
+            let (place, marker) = owners[found.pattern().as_usize()];
+            let hit = Hit { line, before: &line[..found.start()], after: &line[found.end()..] };
+            let is_taken = self.0[place].read(marker, seen, hit);
+            if seen.month.is_none() {
+                seen.month = last_timestamp(hit.before).map(|time| time.month);
+            }
+            if is_taken {
+                return;
+            }
         }
-        if phrase == mllog::PREFIX {
-            return;
+    }
+
+    pub fn surest_offer(&self, seen: &Seen) -> Option<Offer<'_>> {
+        self.0.iter().filter_map(|format| format.offered(seen)).min_by_key(|offer| offer.basis)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_phrase_hides_another() {
+        let phrases: Vec<_> = formats::all().iter().flat_map(|format| format.phrases()).collect();
+        for phrase in &phrases {
+            let holders: Vec<_> = phrases.iter().filter(|other| other.contains(phrase)).collect();
+            assert_eq!(holders, [phrase]);
         }
     }
 }

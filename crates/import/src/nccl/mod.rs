@@ -8,6 +8,7 @@ use flopcast_model::fields::FieldValue;
 use flopcast_model::observed::{Clues, CollectiveRow, CollectiveTest, Program};
 use flopcast_model::{Catalog, InputError};
 
+use crate::file_error;
 use crate::settings::gpu_named;
 use crate::text::{after, number_after, number_at};
 use row::{Row, parse_row, row_start};
@@ -132,9 +133,9 @@ impl NcclReader {
         self.tests.iter().any(|test| !test.rows.is_empty())
     }
 
-    /// Whether a test listed its devices.
+    /// Whether a test at least listed its devices.
     pub fn has_started(&self) -> bool {
-        self.tests.iter().any(|test| test.ranks > 0)
+        self.has_rows() || self.tests.iter().any(|test| test.ranks > 0)
     }
 
     pub fn finish(
@@ -143,9 +144,13 @@ impl NcclReader {
         catalog: &Catalog,
     ) -> Result<Vec<CollectiveTest>, InputError> {
         if self.rows > MOST_ROWS {
-            return Err(InputError::new(
-                "file",
-                format!("it has over {MOST_ROWS} nccl-tests rows. Give one test at a time"),
+            return Err(file_error(format!(
+                "it has over {MOST_ROWS} nccl-tests rows. Give one test at a time"
+            )));
+        }
+        if !self.has_rows() {
+            return Err(file_error(
+                "this nccl-tests output has no rows of results. Look in it for the error that stopped the test",
             ));
         }
         Ok(self.tests.into_iter().filter_map(|test| test.finish(clues, catalog)).collect())

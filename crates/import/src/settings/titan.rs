@@ -110,9 +110,13 @@ fn recompute(draft: &Draft, layers: Option<f64>) -> Option<Recompute> {
         ("memory", Recompute::PerOp),
         ("none", Recompute::None),
     ];
-    let mode = draft
-        .word(&keys, &modes)
-        .or((draft.has(&keys) && draft.settles(&keys)).then_some(Recompute::None))?;
+    let mode = match draft.text(&keys) {
+        Some(_) => draft.word(&keys, &modes).or_else(|| {
+            draft.leave_unresolved(keys[1]);
+            None
+        }),
+        None => (draft.has(&keys) && draft.settles(&keys)).then_some(Recompute::None),
+    }?;
     // A number there recomputes every n-th layer.
     let period = draft
         .text(&["selective_ac_option"])

@@ -50,14 +50,12 @@ impl Header {
         }
         candidates.retain(|header| header.columns.iter().any(|column| column.name == schema.key));
         let best = candidates.into_iter().rev().max_by_key(|header| header.columns.len());
-        let header = best.ok_or_else(|| {
+        best.ok_or_else(|| {
             let Schema { key, example, .. } = schema;
             table_error(format!(
                 "no column is named {key}. Save it as CSV, with a first row such as {example}"
             ))
-        })?;
-        header.check_distinct()?;
-        Ok(header)
+        })
     }
 
     fn split(line: &str, start: usize, separator: char, schema: Schema) -> Self {
@@ -76,7 +74,7 @@ impl Header {
         Self { start, separator, spaced, width: headings.len(), columns, ignored }
     }
 
-    fn check_distinct(&self) -> Result<(), InputError> {
+    pub fn check_distinct(&self) -> Result<(), InputError> {
         for (at, column) in self.columns.iter().enumerate() {
             if self.columns[..at].iter().any(|earlier| earlier.name == column.name) {
                 let name = quoted(&column.name);

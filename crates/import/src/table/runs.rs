@@ -4,14 +4,19 @@ use flopcast_model::fields::{Field, Kind, Record};
 use flopcast_model::{Architecture, Gpu, InputError, Measurement, Node, Request, RunRow};
 
 use super::Table;
-use super::header::{Header, Schema};
+use super::header::{Column, Header, Schema};
 use super::sheet::{Cells, read_table};
 
 const RUNS: Schema = Schema { key: "model", example: "model,gpu,gpus,seq_len", kind_of };
+/// Columns that a line of a script or a traceback lists too, as in `train(args, model, optimizer, loss)`.
+const WORDS_OF_CODE: [&str; 7] =
+    ["model", "optimizer", "loss", "engine", "task", "epochs", "tokens"];
 
 /// Whether the text starts like a table of runs.
 pub fn is_runs_table(text: &str) -> bool {
-    Header::find(text, RUNS).is_ok_and(|header| header.columns.len() > 2)
+    let is_telling = |column: &Column| !WORDS_OF_CODE.contains(&column.name.as_str());
+    Header::find(text, RUNS)
+        .is_ok_and(|header| header.columns.len() > 2 && header.columns.iter().any(is_telling))
 }
 
 /// Runs with their measurements.

@@ -44,6 +44,7 @@ pub(super) fn read_table<T>(
 ) -> Result<Table<T>, InputError> {
     check_size(text.len())?;
     let header = Header::find(text, schema)?;
+    header.check_distinct()?;
     let sheet = Sheet::new(text, &header);
     let (mut marks, mut count) = (DecimalMarks::default(), 0);
     sheet.for_each_row(|_, record| {

@@ -28,8 +28,7 @@ impl Lines {
         }
     }
 
-    /// Ends the line that is open.
-    pub fn flush(&mut self, mut read: impl FnMut(&str)) {
+    fn flush(&mut self, mut read: impl FnMut(&str)) {
         let text = std::str::from_utf8(&self.unfinished)
             .map_or_else(|_| String::from_utf8_lossy(&self.unfinished), Cow::Borrowed);
         let mut text = without_colours(&text);
@@ -49,7 +48,7 @@ impl Lines {
 }
 
 /// Drops ANSI control sequences: an escape, `[`, parameters and a letter.
-fn without_colours(text: &str) -> Cow<'_, str> {
+pub fn without_colours(text: &str) -> Cow<'_, str> {
     if memchr::memchr(0x1b, text.as_bytes()).is_none() {
         return Cow::Borrowed(text);
     }

@@ -5,7 +5,7 @@ use flopcast_model::Order;
 pub mod clock;
 mod lines;
 
-pub use lines::Lines;
+pub use lines::{Lines, without_colours};
 
 /// What follows the first `label`.
 pub fn after<'a>(text: &'a str, label: &str) -> Option<&'a str> {

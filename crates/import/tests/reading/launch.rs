@@ -120,6 +120,18 @@ fn a_jet_file_gives_its_first_run() {
 }
 
 #[test]
+fn a_jet_file_counts_its_lists_and_keeps_its_products_apart() {
+    let text = JET
+        .replace("[bf16-mixed]", "[bf16-mixed, fp16]\n  pp:\n    - 1\n    - 2")
+        .replace("      pp: 2\n", "")
+        .replace("pp: 1", "tp: 1");
+    assert!(setup(&text, "precision=bf16 gpus=16 pp=1").notes[0].contains("8 runs"));
+    let later_differs =
+        JET.replace("      pp: 2\n", "").replace("  products", "  pp: 4\n  products");
+    setup(&later_differs, "gpus=16 pp=4");
+}
+
+#[test]
 fn an_mlperf_config_takes_its_gpu_from_its_name() {
     let text = "export DGXNNODES=\"${DGXNNODES:=64}\"  # nodes\nexport TENSOR_MODEL_PARALLEL=4 PIPELINE_MODEL_PARALLEL=8 INTERLEAVED_PIPELINE=0\n\
         : \"${MINIBS:=128}\"\nexport MICRO_BATCH_SIZE=2\nsource $(dirname ${BASH_SOURCE[0]})/config_fp8.sh\n";
@@ -142,6 +154,8 @@ fn torchtitan_is_read_from_toml_or_flags() {
         TITAN,
         "model=llama3-70b gpus=64 tp=8 global_batch=64 micro_batch=8 shard_group=4 precision=fp8 compile=true recompute=layers:40",
     );
+    let unknown_mode = setup(&TITAN.replace("'selective'", "'some'"), "recompute=");
+    assert!(unknown_mode.unresolved.contains(&"activation_checkpoint".into()));
     setup(
         "NGPU=4 ./run_train.sh --module llama3 --config llama3_8b --parallelism.tensor-parallel-degree 2",
         "model=llama3-8b gpus=4 tp=2 pp=",

@@ -80,7 +80,7 @@ proptest! {
 }
 
 #[test]
-fn line_ends_no_break_spaces_and_the_size_of_the_pieces_do_not_matter() {
+fn line_ends_no_break_spaces_colours_and_the_size_of_the_pieces_do_not_matter() {
     for text in fixtures() {
         let mut reader = Reader::default();
         text.replace('\n', "\r\n")
@@ -89,6 +89,7 @@ fn line_ends_no_break_spaces_and_the_size_of_the_pieces_do_not_matter() {
             .chunks(7)
             .for_each(|piece| reader.feed(piece).unwrap());
         assert_eq!(reader.finish(catalog()).unwrap(), read(&text));
+        assert_eq!(read(&text.replace(' ', " \x1b[0m")), read(&text));
     }
 }
 
@@ -102,8 +103,48 @@ fn files_that_cannot_be_read_say_why() {
     );
     assert!(refusal(&format!("#!/bin/sh\n{}", "#\n".repeat(1 << 19))).contains("at most 1 MiB"));
     assert!(refusal(&"def job() -> ConfigContainer:\n    pass\n".repeat(2)).contains("2 jobs"));
-    assert!(Reader::default().feed(b"\x1f\x8b\x08").unwrap_err().message.contains("compressed"));
+    assert!(
+        refusal(&launch::NEMO.replacen("  ", "\t", 1)).contains("line 2 is indented with a tab")
+    );
+    assert!(refusal("PK\x03\x04").contains("compressed"));
+    assert!(refusal("model,gpu,gpus,gpu\na,b,8,c\n").contains("two columns"));
     assert!(Reader::check_size(17 << 30).unwrap_err().message.contains("16 GiB"));
+}
+
+const CONFIG: &str = "{\n  \"model_type\": \"gpt2\",\n  \"n_layer\": 2\n}\n";
+
+#[test]
+fn a_config_with_more_than_json_in_it_is_told_what_to_remove() {
+    for (text, cause) in [
+        (format!("```json\n{CONFIG}```\n"), "line 1 has a Markdown fence"),
+        (format!("\n# small\n{CONFIG}"), "line 2 has a comment"),
+        (format!("{CONFIG}// small\n"), "line 5 has a comment"),
+        (CONFIG.replace(": 2", ": 2 /* small */"), "line 3 has a comment"),
+    ] {
+        assert!(refusal(&text).starts_with(cause), "{}", refusal(&text));
+    }
+}
+
+#[test]
+fn a_log_may_open_like_another_kind_of_file() {
+    let openings = [
+        CONFIG,
+        "{'lr': 1}\n\"model_type\": \"gpt2\"\n",
+        "def train(args, model, optimizer, loss):\n",
+    ];
+    for opening in openings {
+        assert_eq!(read(&format!("{opening}{}", logs::megatron())).kind(), "log", "{opening}");
+    }
+}
+
+#[test]
+fn a_kind_that_its_start_tells_is_read_to_its_end_or_its_limit() {
+    let padded =
+        |text: &str, mib: usize| text.replacen('\n', &format!("\n{}\n", " ".repeat(mib << 20)), 2);
+    let long = CONFIG.replace(",\n", &format!(",{}", " ".repeat(2 << 20)));
+    assert_eq!(read(&long), read(CONFIG));
+    assert!(refusal(&(long + &" ".repeat(15 << 20))).contains("over 16 MiB"));
+    assert_eq!(read(&padded(&logs::megatron(), 1)), read(&logs::megatron()));
 }
 
 #[test]

@@ -2,27 +2,11 @@
 
 use flopcast_model::{Framework, Order};
 
-use super::markers::{Hit, Marker};
-use super::series::{Printer, Series};
-use super::{Offer, Seen};
+use crate::log::format::{Basis, Format, Hit, Marker, Offer};
+use crate::log::seen::Seen;
+use crate::log::series::{Printer, Series};
 use crate::text::clock::split_duration;
 use crate::text::{number_after, number_at, split_last_number};
-
-pub const MARKERS: &[Marker] = &[
-    ("it/s", |seen, hit| update(seen, hit, f64::recip)),
-    ("s/it", |seen, hit| update(seen, hit, |seconds| seconds)),
-    ("***** Running training", |seen, _| seen.start()),
-    ("{'loss':", |seen, _| seen.suspect(Framework::HfTrainer)),
-    ("Instantaneous batch size per device", |seen, hit| {
-        trainer_says(seen, "per_device_train_batch_size", hit)
-    }),
-    ("distributed & accumulation)", |seen, hit| trainer_says(seen, "total_train_batch_size", hit)),
-    ("Gradient Accumulation steps", |seen, hit| {
-        trainer_says(seen, "gradient_accumulation_steps", hit)
-    }),
-    ("Total optimization steps", |seen, hit| seen.bars.training_total = number_at(hit.after)),
-    ("train_steps_per_second", summary),
-];
 
 /// Words in the titles of bars that count something other than steps.
 const NOT_TRAINING: [&str; 12] = [
@@ -40,6 +24,35 @@ pub struct Bars {
     bars: Vec<Bar>,
     training_total: Option<f64>,
     summary: Series,
+}
+
+impl Format for Bars {
+    const MARKERS: &[Marker<Self>] = &[
+        ("it/s", |bars, seen, hit| update(bars, seen, hit, f64::recip)),
+        ("s/it", |bars, seen, hit| update(bars, seen, hit, |seconds| seconds)),
+        ("***** Running training", |_, seen, _| seen.start()),
+        ("{'loss':", |_, seen, _| seen.suspect(Framework::HfTrainer)),
+        ("Instantaneous batch size per device", |_, seen, hit| {
+            trainer_says(seen, "per_device_train_batch_size", hit)
+        }),
+        ("distributed & accumulation)", |_, seen, hit| {
+            trainer_says(seen, "total_train_batch_size", hit)
+        }),
+        ("Gradient Accumulation steps", |_, seen, hit| {
+            trainer_says(seen, "gradient_accumulation_steps", hit)
+        }),
+        ("Total optimization steps", |bars, _, hit| bars.training_total = number_at(hit.after)),
+        ("train_steps_per_second", summary),
+    ];
+
+    fn offer(&self, seen: &Seen) -> Option<Offer<'_>> {
+        self.offer_bar(seen).or_else(|| {
+            let note =
+                "This is the whole run's mean, with its warm-up, evaluations and checkpoints.";
+            let offer = Offer::of(&self.summary, "the Trainer's summary", Framework::HfTrainer)?;
+            Some(Offer { basis: Basis::WholeRun, note: Some(note), ..offer })
+        })
+    }
 }
 
 /// The redraws that share a total. An evaluation's bar has another.
@@ -89,7 +102,7 @@ fn trainer_says(seen: &mut Seen, key: &str, hit: Hit) {
 }
 
 /// ` 25%|██▌       | 4/16 [03:59<11:53, 59.45s/it]`
-fn update(seen: &mut Seen, hit: Hit, to_seconds: fn(f64) -> f64) {
+fn update(bars: &mut Bars, seen: &mut Seen, hit: Hit, to_seconds: fn(f64) -> f64) {
     let (Some((_, rate)), Some(position)) = (split_last_number(hit.before), position(hit.before))
     else {
         return;
@@ -105,7 +118,7 @@ fn update(seen: &mut Seen, hit: Hit, to_seconds: fn(f64) -> f64) {
     let mut reading = seen.reading(step, 0.0);
     // Bars also run while data is prepared, before the settings are printed.
     seen.training = seen.events.starts > 0;
-    let bar = seen.bars.with_total(position.total);
+    let bar = bars.with_total(position.total);
     let last = if step < bar.last.step { Redraw::default() } else { bar.last };
     if step == last.step {
         return;
@@ -153,6 +166,29 @@ fn step_seconds(last: Redraw, next: Redraw) -> f64 {
 }
 
 impl Bars {
+    /// The bar that ran longest, of those that may count the training's steps.
+    fn offer_bar(&self, seen: &Seen) -> Option<Offer<'_>> {
+        let may_train = |bar: &&Bar| self.training_total.is_none_or(|total| bar.total == total);
+        let bar = self
+            .bars
+            .iter()
+            .filter(may_train)
+            .max_by(|a, b| a.longest_s.total_cmp(&b.longest_s))?;
+        let framework = seen.framework.unwrap_or(if bar.titled {
+            Framework::Other
+        } else {
+            Framework::HfTrainer
+        });
+        let series = if bar.by_clock.is_empty() { &bar.series } else { &bar.by_clock };
+        let offer = Offer::of(series, "the progress bar", framework)?;
+        Some(if framework == Framework::HfTrainer {
+            Offer { basis: Basis::StepBar, ..offer }
+        } else {
+            let note = "Each count of the progress bar is taken as one optimizer step.";
+            Offer { basis: Basis::OtherBar, note: Some(note), ..offer }
+        })
+    }
+
     fn with_total(&mut self, total: f64) -> &mut Bar {
         let at = self.bars.iter().position(|bar| bar.total == total).unwrap_or_else(|| {
             self.bars.order_by(|a, b| b.longest_s.total_cmp(&a.longest_s));
@@ -165,45 +201,12 @@ impl Bars {
 }
 
 /// `{'train_runtime': 173.39, 'train_samples_per_second': 0.577, 'train_steps_per_second': 0.577, …}`
-fn summary(seen: &mut Seen, hit: Hit) {
+fn summary(bars: &mut Bars, seen: &mut Seen, hit: Hit) {
     let Some(rate) = number_at(hit.after) else { return };
     seen.framework = Some(Framework::HfTrainer);
     let by_runtime = number_after(hit.before, "train_runtime")
-        .zip(seen.bars.training_total)
+        .zip(bars.training_total)
         .map(|(seconds, steps)| seconds / steps);
     let reading = seen.reading(1.0, by_runtime.unwrap_or(1.0 / rate));
-    seen.bars.summary.push(reading, Printer::OneRank);
-}
-
-pub fn offer(seen: &Seen) -> Option<Offer<'_>> {
-    let candidates = seen
-        .bars
-        .bars
-        .iter()
-        .filter(|bar| seen.bars.training_total.is_none_or(|total| bar.total == total));
-    let bar = candidates.max_by(|a, b| a.longest_s.total_cmp(&b.longest_s))?;
-    let framework =
-        seen.framework.unwrap_or(if bar.titled { Framework::Other } else { Framework::HfTrainer });
-    // Elsewhere a bar may count micro-batches, so DeepSpeed's own lines are surer.
-    let doubtful = framework != Framework::HfTrainer;
-    if doubtful && super::deepspeed::offer(seen).is_some() {
-        return None;
-    }
-    let note = doubtful.then_some("Each count of the progress bar is taken as one optimizer step.");
-    Some(Offer {
-        note,
-        ..Offer::of(
-            if bar.by_clock.is_empty() { &bar.series } else { &bar.by_clock },
-            "the progress bar",
-            framework,
-        )?
-    })
-}
-
-pub fn offer_summary(seen: &Seen) -> Option<Offer<'_>> {
-    let note = Some("This is the whole run's mean, with its warm-up, evaluations and checkpoints.");
-    Some(Offer {
-        note,
-        ..Offer::of(&seen.bars.summary, "the Trainer's summary", Framework::HfTrainer)?
-    })
+    bars.summary.push(reading, Printer::OneRank);
 }

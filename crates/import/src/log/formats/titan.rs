@@ -2,31 +2,11 @@
 
 use flopcast_model::{Framework, MemoryKind};
 
-use super::markers::{Hit, Marker};
-use super::series::{Printer, Reading, Series};
-use super::{Offer, Seen};
+use crate::log::format::{Format, Hit, Marker, Offer};
+use crate::log::seen::Seen;
+use crate::log::series::{Printer, Reading, Series};
 use crate::text::clock::last_timestamp;
 use crate::text::{after, number_after, number_at};
-
-pub const MARKERS: &[Marker] = &[
-    // With no space before it: a paste may keep the letters of a colour code.
-    ("tps: ", step),
-    // Its name until November 2024.
-    ("wps: ", step),
-    ("Starting job:", start),
-    ("Training starts at step", |seen, _| seen.events.starts += u64::from(!seen.training)),
-    ("device mesh with", mesh),
-    ("local batch size", batch),
-    ("capacity: ", |seen, hit| {
-        seen.settings.note("gpu_name", hit.after.split_once(" with ").map(|(name, _)| name))
-    }),
-    (" total parameters", model_name),
-    (" activation checkpointing to the model", |seen, hit| {
-        seen.settings.note("activation_checkpoint.mode", hit.before.rsplit(' ').next())
-    }),
-    ("Compiling each TransformerBlock", |seen, _| seen.settings.note("compile.enable", Some(true))),
-    ("Swapped to Float8Linear", |seen, _| seen.settings.note("enable_float8_linear", Some(true))),
-];
 
 /// The mesh's dimensions, and their names in a job config.
 const DEGREES: [(&str, &str); 7] = [
@@ -52,14 +32,61 @@ pub struct Titan {
     replica_gpus: Option<f64>,
 }
 
-fn start(seen: &mut Seen, _: Hit) {
+impl Format for Titan {
+    const MARKERS: &[Marker<Self>] = &[
+        // With no space before it: a paste may keep the letters of a colour code.
+        ("tps: ", step),
+        // Its name until November 2024.
+        ("wps: ", step),
+        ("Starting job:", start),
+        ("Training starts at step", |_, seen, _| seen.events.starts += u64::from(!seen.training)),
+        ("device mesh with", mesh),
+        ("local batch size", batch),
+        ("capacity: ", |_, seen, hit| {
+            seen.settings.note("gpu_name", hit.after.split_once(" with ").map(|(name, _)| name))
+        }),
+        (" total parameters", model_name),
+        (" activation checkpointing to the model", |_, seen, hit| {
+            seen.settings.note("activation_checkpoint.mode", hit.before.rsplit(' ').next())
+        }),
+        ("Compiling each TransformerBlock", |_, seen, _| {
+            seen.settings.note("compile.enable", Some(true))
+        }),
+        ("Swapped to Float8Linear", |_, seen, _| {
+            seen.settings.note("enable_float8_linear", Some(true))
+        }),
+    ];
+
+    fn offer(&self, _: &Seen) -> Option<Offer<'_>> {
+        let of = |series, format| Offer::of(series, format, Framework::Torchtitan);
+        let from_rate = of(&self.steps, "torchtitan's tokens a second");
+        if self.replica_gpus.is_some() && from_rate.is_some() {
+            return from_rate;
+        }
+        let no_mesh =
+            "The log does not show the device mesh, so each GPU is taken to hold its own batch.";
+        let no_batch =
+            "The log gives tokens a second, but no batch or clock. The step time needs the setup.";
+        of(&self.ticks, "torchtitan's timestamps")
+            .or_else(|| Some(Offer { note: Some(no_mesh), ..from_rate? }))
+            .or_else(|| {
+                Some(Offer {
+                    per_token: true,
+                    note: Some(no_batch),
+                    ..of(&self.tokens, "torchtitan's tokens a second")?
+                })
+            })
+    }
+}
+
+fn start(_: &mut Titan, seen: &mut Seen, _: Hit) {
     seen.start();
     seen.suspect(Framework::Torchtitan);
 }
 
 /// `Building 2-D device mesh with ['dp_shard', 'tp'], [8, 2]`, or since December 2025
 /// `Building device mesh with parallelism: pp=1, dp_replicate=1, dp_shard=8, cp=1, tp=1, ep=1`
-fn mesh(seen: &mut Seen, hit: Hit) {
+fn mesh(titan: &mut Titan, seen: &mut Seen, hit: Hit) {
     let words: Vec<&str> = hit
         .after
         .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
@@ -86,33 +113,33 @@ fn mesh(seen: &mut Seen, hit: Hit) {
     }
     let gpus = product(&|name| !matches!(name, "ep" | "etp"));
     seen.settings.note("world_size", Some(gpus));
-    seen.titan.replica_gpus = Some(product(&|name| matches!(name, "pp" | "tp" | "cp")));
+    titan.replica_gpus = Some(product(&|name| matches!(name, "pp" | "tp" | "cp")));
     seen.suspect(Framework::Torchtitan);
 }
 
 /// `… local batch size 1, global batch size 16, gradient accumulation steps 1, sequence length 2048`
-fn batch(seen: &mut Seen, hit: Hit) {
+fn batch(titan: &mut Titan, seen: &mut Seen, hit: Hit) {
     let (Some(local), Some(seq_len)) =
         (number_at(hit.after), number_after(hit.after, "sequence length"))
     else {
         return;
     };
     let accumulation = number_after(hit.after, "accumulation steps").unwrap_or(1.0);
-    seen.titan.replica_tokens = Some(local * accumulation * seq_len);
+    titan.replica_tokens = Some(local * accumulation * seq_len);
     seen.settings.note("training.local_batch_size", Some(local));
     seen.settings.note("training.global_batch_size", number_after(hit.after, "global batch size"));
     seen.settings.note("training.seq_len", Some(seq_len));
 }
 
 /// `Model llama3 8B size: 8,030,261,248 total parameters`
-fn model_name(seen: &mut Seen, hit: Hit) {
+fn model_name(_: &mut Titan, seen: &mut Seen, hit: Hit) {
     let name = after(hit.before, "Model ").and_then(|rest| rest.split_once("size:"));
     seen.settings.note("model_name", name.and_then(|(name, _)| name.split('[').next()));
     seen.settings.note("parameter_count", name.and_then(|(_, size)| number_at(size)));
 }
 
 /// `step: 10  loss: 9.88  memory: 49.59GiB(35.46%)  tps: 7,026  tflops: 406.9  mfu: 41.15%`
-fn step(seen: &mut Seen, hit: Hit) {
+fn step(titan: &mut Titan, seen: &mut Seen, hit: Hit) {
     let Some((prefix, rest)) = hit.before.split_once("step: ") else { return };
     let (Some(step), Some(rate)) = (number_at(rest), number_at(hit.after)) else { return };
     if prefix.ends_with("validate ") {
@@ -126,7 +153,6 @@ fn step(seen: &mut Seen, hit: Hit) {
         mfu: number_after(hit.after, "mfu").map(|percent| percent / 100.0),
         ..seen.reading(step, 1.0 / rate)
     };
-    let titan = &mut seen.titan;
     if let Some(tokens) = titan.replica_tokens {
         let seconds = tokens / titan.replica_gpus.unwrap_or(1.0) / rate;
         titan.steps.push(Reading { seconds, ..reading }, Printer::EveryRank);
@@ -137,26 +163,4 @@ fn step(seen: &mut Seen, hit: Hit) {
             titan.ticks.tick(reading, time.seconds, Printer::EveryRank);
         }
     }
-}
-
-pub fn offer(seen: &Seen) -> Option<Offer<'_>> {
-    let titan = &seen.titan;
-    let of = |series, format| Offer::of(series, format, Framework::Torchtitan);
-    let from_rate = of(&titan.steps, "torchtitan's tokens a second");
-    if titan.replica_gpus.is_some() && from_rate.is_some() {
-        return from_rate;
-    }
-    let no_mesh =
-        "The log does not show the device mesh, so each GPU is taken to hold its own batch.";
-    let no_batch =
-        "The log gives tokens a second, but no batch or clock. The step time needs the setup.";
-    of(&titan.ticks, "torchtitan's timestamps")
-        .or_else(|| Some(Offer { note: Some(no_mesh), ..from_rate? }))
-        .or_else(|| {
-            Some(Offer {
-                per_token: true,
-                note: Some(no_batch),
-                ..of(&titan.tokens, "torchtitan's tokens a second")?
-            })
-        })
 }

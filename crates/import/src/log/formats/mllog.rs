@@ -3,14 +3,11 @@
 use flopcast_model::{Framework, MemoryKind};
 use serde_json::Value;
 
-use super::markers::{Hit, Marker};
-use super::series::{Printer, Series};
-use super::{Offer, Seen};
+use crate::log::format::{Format, Hit, Marker, Offer};
+use crate::log::seen::Seen;
+use crate::log::series::{Printer, Series};
 use crate::text::clock::month_of_unix_time;
 use crate::text::number_at;
-
-pub const PREFIX: &str = ":::MLLOG";
-pub const MARKERS: &[Marker] = &[(PREFIX, event)];
 
 const STEP_TIME_KEYS: [&str; 3] =
     ["train_step_time", "train_step_timing", "train_step_timing in s"];
@@ -42,7 +39,24 @@ pub struct Mllog {
     steps_in_blocks: f64,
 }
 
-fn event(seen: &mut Seen, hit: Hit) {
+impl Format for Mllog {
+    const MARKERS: &[Marker<Self>] = &[(":::MLLOG", event)];
+    /// An event's keys include NeMo's phrase for a step.
+    const OWNS_LINE: bool = true;
+
+    fn offer(&self, seen: &Seen) -> Option<Offer<'_>> {
+        let framework = seen.framework.unwrap_or(Framework::Other);
+        let offer = Offer::of(&self.steps, "MLLOG step times", framework)
+            .or_else(|| Offer::of(&self.block_means, "MLLOG block means", framework))
+            .or_else(|| Offer::of(&self.blocks, "MLLOG blocks", framework))
+            .or_else(|| Offer::of(&self.rates, "MLLOG throughput", framework))?;
+        let note =
+            "MLLOG states neither the precision nor the layout. Many submissions train in FP8.";
+        Some(Offer { note: Some(note), ..offer })
+    }
+}
+
+fn event(mllog: &mut Mllog, seen: &mut Seen, hit: Hit) {
     let Some(Ok(event)) = serde_json::Deserializer::from_str(hit.after).into_iter::<Value>().next()
     else {
         return;
@@ -51,20 +65,20 @@ fn event(seen: &mut Seen, hit: Hit) {
     let time_s = event["time_ms"].as_f64().unwrap_or(0.0) / 1e3;
     seen.month = seen.month.or_else(|| month_of_unix_time(time_s));
     match event["key"].as_str().unwrap_or("") {
-        "submission_benchmark" => benchmark(seen, value.as_str().unwrap_or("")),
+        "submission_benchmark" => benchmark(mllog, seen, value.as_str().unwrap_or("")),
         "submission_platform" => platform(seen, value.as_str().unwrap_or("")),
         "global_batch_size" => {
-            seen.mllog.batch = value.as_f64();
+            mllog.batch = value.as_f64();
             seen.settings.note("global_batch_size", value.as_f64());
         }
         "max_sequence_length" => {
-            seen.mllog.seq_len = value.as_f64();
+            mllog.seq_len = value.as_f64();
             seen.settings.note("seq_length", value.as_f64());
         }
         "run_start" => seen.events.starts += 1,
-        "tracked_stats" => statistics(seen, value),
+        "tracked_stats" => statistics(mllog, seen, value),
         key @ ("block_start" | "block_stop" | "eval_start") => {
-            block_event(seen, key, time_s, metadata)
+            block_event(mllog, seen, key, time_s, metadata)
         }
         _ => {}
     }
@@ -82,8 +96,8 @@ fn event(seen: &mut Seen, hit: Hit) {
     }
 }
 
-fn benchmark(seen: &mut Seen, name: &str) {
-    seen.mllog.counts_tokens = name == "gpt3";
+fn benchmark(mllog: &mut Mllog, seen: &mut Seen, name: &str) {
+    mllog.counts_tokens = name == "gpt3";
     seen.settings.note("mlperf_submission", Some(true));
     if let Some(&(_, model, lora)) = BENCHMARKS.iter().find(|(known, ..)| *known == name) {
         seen.settings.note("model_name", Some(model));
@@ -97,12 +111,11 @@ fn platform(seen: &mut Seen, name: &str) {
     seen.settings.note("gpu_name", Some(name.split_once('x').map_or(name, |(_, system)| system)));
 }
 
-fn statistics(seen: &mut Seen, value: &Value) {
+fn statistics(mllog: &mut Mllog, seen: &mut Seen, value: &Value) {
     seen.peak(value["max_memory_usage"].as_f64(), MemoryKind::Unstated);
     let seconds = STEP_TIME_KEYS.iter().find_map(|key| value[key].as_f64());
     let rate = value["throughput"].as_f64();
     let mut reading = seen.reading(0.0, 0.0);
-    let mllog = &mut seen.mllog;
     let (series, seconds) = match (seconds, rate, mllog.batch) {
         (Some(seconds), None, _) => (&mut mllog.steps, seconds),
         (Some(seconds), Some(_), _) => (&mut mllog.block_means, seconds),
@@ -115,8 +128,7 @@ fn statistics(seen: &mut Seen, value: &Value) {
 
 /// GPT-3 states a block's tokens. Others count the samples so far, but may repeat the starting
 /// count on `block_stop`, so the next count that is higher closes the block.
-fn block_event(seen: &mut Seen, key: &str, time_s: f64, metadata: &Value) {
-    let mllog = &mut seen.mllog;
+fn block_event(mllog: &mut Mllog, seen: &mut Seen, key: &str, time_s: f64, metadata: &Value) {
     let samples = metadata["samples_count"].as_f64();
     let mut closed = None;
     if key == "block_stop"
@@ -144,15 +156,5 @@ fn block_event(seen: &mut Seen, key: &str, time_s: f64, metadata: &Value) {
     mllog.steps_in_blocks += samples / batch;
     let step = mllog.steps_in_blocks;
     let reading = seen.reading(step, seconds * batch / samples);
-    seen.mllog.blocks.push(reading, Printer::OneRank);
-}
-
-pub fn offer(seen: &Seen) -> Option<Offer<'_>> {
-    let (mllog, framework) = (&seen.mllog, seen.framework.unwrap_or(Framework::Other));
-    let offer = Offer::of(&mllog.steps, "MLLOG step times", framework)
-        .or_else(|| Offer::of(&mllog.block_means, "MLLOG block means", framework))
-        .or_else(|| Offer::of(&mllog.blocks, "MLLOG blocks", framework))
-        .or_else(|| Offer::of(&mllog.rates, "MLLOG throughput", framework))?;
-    let note = "MLLOG states neither the precision nor the layout. Many submissions train in FP8.";
-    Some(Offer { note: Some(note), ..offer })
+    mllog.blocks.push(reading, Printer::OneRank);
 }

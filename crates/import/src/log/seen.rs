@@ -1,0 +1,56 @@
+//! What the lines so far have shown, whichever format they were in.
+
+use flopcast_model::fields::Month;
+use flopcast_model::observed::{Clues, PeakMemory};
+use flopcast_model::{Framework, GIB, MemoryKind};
+
+use super::series::{Events, Reading};
+use crate::settings::Settings;
+
+pub const GIB_PER_GB: f64 = 1e9 / GIB;
+
+#[derive(Default)]
+pub struct Seen {
+    pub events: Events,
+    pub settings: Settings,
+    /// The framework that a line other than a step's gave away.
+    pub framework: Option<Framework>,
+    /// Whether DeepSpeed has reported a step, under whichever framework.
+    pub on_deepspeed: bool,
+    pub month: Option<Month>,
+    pub memory: Option<PeakMemory>,
+    pub clues: Clues,
+    /// Whether a step has been printed since the last start.
+    pub training: bool,
+}
+
+impl Seen {
+    pub fn reading(&mut self, step: f64, seconds: f64) -> Reading {
+        self.training = true;
+        Reading { step, seconds, events: self.events, ..Reading::default() }
+    }
+
+    pub fn start(&mut self) {
+        self.events.starts += 1;
+        if std::mem::take(&mut self.training) {
+            self.settings.start_over();
+        }
+    }
+
+    /// Notes a framework, unless a surer sign has named one.
+    pub fn suspect(&mut self, framework: Framework) {
+        self.framework.get_or_insert(framework);
+    }
+
+    /// Keeps the highest peak of the most telling kind: reserved, then allocated.
+    pub fn peak(&mut self, gib: Option<f64>, kind: MemoryKind) {
+        let rank = |peak: PeakMemory| {
+            (peak.kind == MemoryKind::Reserved, peak.kind != MemoryKind::Unstated, peak.gib)
+        };
+        let Some(gib) = gib.filter(|gib| (0.001..16_384.0).contains(gib)) else { return };
+        let new = PeakMemory { gib, kind };
+        if self.memory.is_none_or(|old| rank(new) > rank(old)) {
+            self.memory = Some(new);
+        }
+    }
+}
