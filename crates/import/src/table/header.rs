@@ -43,7 +43,9 @@ impl Header {
         let mut start = 0;
         let mut candidates = Vec::new();
         for line in text.split_inclusive(['\n', '\r']).take(2 * LINES_SEARCHED) {
-            if line.len() <= LONGEST_HEADER_BYTES {
+            // Building a CSV reader is slow, so lines without the key are passed over first.
+            if line.len() <= LONGEST_HEADER_BYTES && line.to_ascii_lowercase().contains(schema.key)
+            {
                 candidates.extend(SEPARATORS.map(|mark| Self::split(line, start, mark, schema)));
             }
             start += line.len();
