@@ -43,7 +43,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         // A refused value leaves the request as it was.
         let _ = request.replace(&format!("{entry}{}", field.name), &text);
     }
-    check_forecast(&request);
+    check_forecast(&request, catalog(), constants());
     if let Ok(plan) = Planner::new(catalog(), constants()).best(&request) {
         check_plan(&request, &plan);
         let (setup, time) = (&plan.setup, &plan.forecast.time);
