@@ -2,13 +2,14 @@
 
 mod common;
 
-use common::{plans, request, searched};
+use common::{one_of, plans, request, searched, seeded};
 use flopcast_data::{catalog, constants};
 use flopcast_model::fields::FieldValue;
 use flopcast_model::{Fit, Layout, Plan, Recompute, SearchOptions, Sharding, Stages};
+use proptest::prelude::*;
 
-/// With prime node counts, part of a node, and part-filled racks.
-const JOBS: [&str; 12] = [
+/// With prime node counts, part of a node, part-filled racks, and a pipeline over Ethernet.
+const JOBS: [&str; 13] = [
     "model=llama2-13b gpu=h100-sxm nodes=2 global_batch=64",
     "model=llama3-8b gpu=h100-sxm nodes=7 global_batch=56",
     "model=llama3-70b gpu=h200-sxm nodes=5 global_batch=20 precision=fp8",
@@ -21,6 +22,7 @@ const JOBS: [&str; 12] = [
     "model=llama3-70b node=aws-p4de.24xlarge nodes=4 global_batch=32 framework=torchtitan",
     "model=llama3-8b gpu=a100-sxm-40gb nodes=2 task=sft framework=hf-trainer offload=activations",
     "model=esm2-3b gpu=a100-sxm-80gb nodes=3 global_batch=96 version=2.7.1",
+    "model=smollm3-3b node=lambda-8x-b200-sxm6 nodes=4 cuda_graphs=true seq_len=32k global_batch=16",
 ];
 
 #[test]
@@ -35,6 +37,41 @@ fn bounds_lose_no_top_layout() {
         assert!(pruned.layouts_evaluated <= whole.layouts_evaluated);
         pruned.plans.iter().for_each(|plan| plan.setup.check_rules().unwrap());
     }
+}
+
+fn small_job() -> impl Strategy<Value = String> {
+    let fields = vec![
+        one_of("model", "smollm3-3b llama3-8b qwen3.5-4b gpt-oss-20b glm-4.7-flash nemotron3-nano"),
+        one_of("node", "lambda-8x-b200-sxm6 dgx-h100 gb200-nvl72 aws-g6e.12xlarge"),
+        one_of("nodes", "1 2 3 4"),
+        one_of("framework", "megatron-lm megatron-lm torchtitan"),
+        one_of("seq_len", "2k 32k"),
+        one_of("global_batch", "6 16"),
+        one_of("cuda_graphs", "false true"),
+    ];
+    fields.prop_map(|pairs| pairs.concat())
+}
+
+proptest! {
+    #![proptest_config(seeded(60))]
+
+    #[test]
+    fn bounds_lose_no_best_layout(job in small_job()) {
+        let [pruned, whole] = [true, false].map(|prune| {
+            let found = searched(&job, &SearchOptions { prune, ..SearchOptions::top(1) });
+            found.map(|found| found.best().setup.layout)
+        });
+        prop_assert_eq!(pruned, whole);
+    }
+}
+
+#[test]
+fn a_refused_layout_hides_no_other() {
+    let accept = |layout: &Layout| layout.recompute == Recompute::Full && !layout.tp_overlap;
+    let job = "model=llama3-8b gpu=h200-sxm nodes=1 global_batch=8 tp=2";
+    let refusing = SearchOptions { accept: Some(&accept), ..SearchOptions::default() };
+    let pinned = plans(&format!("{job} recompute=full tp_overlap=false")).unwrap();
+    assert_eq!(searched(job, &refusing).unwrap().best(), pinned.best());
 }
 
 /// Every combination of a few values of each field, with no help from search's own lists.

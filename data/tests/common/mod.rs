@@ -33,7 +33,7 @@ pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
 }
 
-fn one_of(name: &str, values: &str) -> BoxedStrategy<String> {
+pub fn one_of(name: &str, values: &str) -> BoxedStrategy<String> {
     select(values.split_whitespace().map(|value| format!("{name}={value} ")).collect::<Vec<_>>())
         .boxed()
 }

@@ -3,23 +3,23 @@
 use super::memory::FRAGMENTS_UNDER_PRESSURE;
 use super::traits::factor;
 use super::{Cost, GIB, Pricer, Prices, sharp_max};
-use crate::operators::{Part, Work};
+use crate::operators::{ExchangeKind, Part, Work};
 use crate::pipeline::Stage;
 use crate::{Block, Layout, Offload, Recompute};
 
 impl Pricer<'_> {
-    /// A part's cost, or for experts one that no way of splitting them can beat: their arithmetic,
-    /// with no traffic and no waste.
+    /// A part's cost, or for experts one that no ep can beat: their arithmetic, with no dispatch
+    /// and no waste.
     pub fn least_part_cost(&self, part: Part, layout: &Layout) -> Cost {
         if part != Part::Block(Block::Experts) {
             return self.part_cost(part, layout);
         }
         let mut cost = Cost::default();
-        let unsplit = Layout { ep: 1, etp: 1, ..*layout };
+        let unsplit = Layout { ep: 1, ..*layout };
         self.scenario.for_each_operator(part, &unsplit, &mut |operator| {
             cost.saved_bytes += operator.saved_bytes;
             match operator.work {
-                Work::Exchange(_) => {}
+                Work::Exchange(exchange) if exchange.kind != ExchangeKind::ExpertTensor => {}
                 Work::Matmul(matmul) if operator.weights.routed => {
                     let passes =
                         1.0 + f64::from(u8::from(operator.backward) + u8::from(matmul.trained));
@@ -35,6 +35,11 @@ impl Pricer<'_> {
             }
         });
         cost
+    }
+
+    /// Whether overlap exposes less tensor traffic than none does, even with no compute to hide it.
+    pub fn overlap_always_gains(&self) -> bool {
+        self.constants.tensor_overlap_exposed.max(1.0) <= self.constants.tensor_sequence_exposed
     }
 
     /// No layout with this split is faster: every stage level, and nothing else to pay.
@@ -62,10 +67,10 @@ impl Pricer<'_> {
     ) -> impl Fn(u32) -> f64 + use<> {
         let micro_batches = f64::from(self.scenario.micro_batches(layout));
         let idle_chunks = self.constants.bubble.min(1.0) * f64::from(layout.pp - 1);
-        let (turn_s, chunk_send_s) =
-            (least_step_s / micro_batches, self.send_s(&Layout { vp: 1, ..*layout }));
-        let step_s = self.traits.step_s;
+        let (turn_s, step_s) = (least_step_s / micro_batches, self.traits.step_s);
+        let (plain_s, interleaved_s) = self.chunk_send_s(layout);
         move |vp| {
+            let chunk_send_s = if vp == 1 { plain_s } else { interleaved_s };
             let vp = f64::from(vp);
             (turn_s + vp * chunk_send_s) * (micro_batches + idle_chunks / vp) + step_s
         }

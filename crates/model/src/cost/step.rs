@@ -184,17 +184,24 @@ impl Pricer<'_> {
     }
 
     /// What a stage pays in each micro-batch to pass activations on and gradients back.
-    pub(super) fn send_s(&self, layout: &Layout) -> f64 {
+    fn send_s(&self, layout: &Layout) -> f64 {
+        let (plain_s, interleaved_s) = self.chunk_send_s(layout);
+        f64::from(layout.vp) * if layout.vp == 1 { plain_s } else { interleaved_s }
+    }
+
+    /// The same for one chunk, without interleaving and with it.
+    pub(super) fn chunk_send_s(&self, layout: &Layout) -> (f64, f64) {
         if layout.pp == 1 {
-            return 0.0;
+            return (0.0, 0.0);
         }
         let c = self.constants;
         let neighbours =
             self.network.group(layout.pp, (self.scenario.cluster.gpus / layout.pp).max(1));
         let transfer_s = self.network.send_s(self.boundary_bytes(layout), neighbours);
-        let overlaps = layout.vp > 1 && self.traits.stack == Stack::MegatronCore;
-        let exposed_share = if overlaps { c.send_overlap_exposed } else { c.send_exposed };
-        f64::from(layout.vp) * (2.0 * transfer_s * exposed_share + c.chunk_ms * 1e-3)
+        let exposing = |share: f64| 2.0 * transfer_s * share + c.chunk_ms * 1e-3;
+        let overlaps = self.traits.stack == Stack::MegatronCore;
+        let interleaved_share = if overlaps { c.send_overlap_exposed } else { c.send_exposed };
+        (exposing(c.send_exposed), exposing(interleaved_share))
     }
 
     fn state_offload_s(

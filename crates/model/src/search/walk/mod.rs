@@ -1,21 +1,22 @@
 //! The walk through the layouts. Each level prices what it settles once, for all levels below.
 
+mod splits;
 mod state;
 
 use std::cell::{Cell, OnceCell, RefCell};
 
+use self::splits::Split;
+use self::state::Pipeline;
 use super::SearchOptions;
 use super::candidates::{Candidates, schedules};
 use super::era::Era;
 use super::ranking::{Goal, Leaders, most_use};
 use crate::cost::{Cost, Pricer, Prices};
-use state::Pipeline;
-
 use crate::operators::Part;
 use crate::options::*;
 use crate::pipeline::{Outline, Stage};
 use crate::rules::{Rules, Step, Violation};
-use crate::{Block, Constants, Layout, LayoutRequest, Order, Scenario};
+use crate::{Block, Constants, Layout, LayoutRequest, Scenario};
 
 const EXPERTS: Part = Part::Block(Block::Experts);
 
@@ -37,15 +38,6 @@ struct Schedule {
 
 /// A number of stages, with the ways to fill them.
 type Depth<'a> = (u32, &'a [Schedule]);
-
-/// A way to split the parts other than the experts, with their costs.
-struct Split {
-    layout: Layout,
-    /// That of the experts is only a bound.
-    costs: Vec<Cost>,
-    least_s: f64,
-    working_gib: f64,
-}
 
 pub(super) struct Walk<'a> {
     scenario: &'a Scenario,
@@ -108,12 +100,7 @@ impl<'a> Walk<'a> {
         let base =
             Layout { offload: self.pins.offload.unwrap_or(Offload::None), ..Layout::UNSPLIT };
         if self.allows(Step::Scenario, &base) {
-            let mut splits = self.splits(base);
-            // The most promising come first, so that the cutoff falls early.
-            let promise = |split: &Split| {
-                if self.goal == Goal::Fastest { split.least_s } else { split.working_gib }
-            };
-            splits.order_by(|a, b| promise(a).total_cmp(&promise(b)));
+            let splits = self.splits(base);
             let mut scratch = (Prices::default(), Vec::new());
             for split in splits.iter().take_while(|split| self.may_lead(split.least_s)) {
                 self.expert_splits(split, &mut scratch);
@@ -166,65 +153,40 @@ impl<'a> Walk<'a> {
         prices.sum(self.outline.parts.iter().map(|&(_, count)| f64::from(count)))
     }
 
-    fn splits(&self, base: Layout) -> Vec<Split> {
-        let all = &self.candidates;
-        let mut splits = Vec::new();
-        let mut prices = Prices::default();
-        for (&tp, &cp) in pairs(&all.tp, &all.cp) {
-            for (&sequence_parallel, &tp_overlap) in pairs(&all.sequence_parallel, &all.tp_overlap)
-            {
-                let layout = Layout { tp, cp, sequence_parallel, tp_overlap, ..base };
-                if !self.allows(Step::Split, &layout) {
-                    continue;
-                }
-                for &micro_batch in &all.micro_batch {
-                    let layout = Layout { micro_batch, ..layout };
-                    if !all.pp.iter().any(|&pp| self.allows_depth(&Layout { pp, ..layout })) {
-                        continue;
-                    }
-                    let parts = self.outline.parts.iter();
-                    prices.fill(
-                        parts.map(|&(part, _)| (part, self.pricer.least_part_cost(part, &layout))),
-                    );
-                    // A larger micro batch only needs more.
-                    let working_gib = self.pricer.working_gib(&prices);
-                    if working_gib > self.limit_gib(f64::MIN_POSITIVE) {
-                        break;
-                    }
-                    let least_s = self.pricer.least_step_s(&self.whole_model(&prices), &layout);
-                    splits.push(Split {
-                        layout,
-                        costs: prices.parts.clone(),
-                        least_s,
-                        working_gib,
-                    });
-                    if self.goal == Goal::Smallest {
-                        break;
-                    }
-                }
-            }
-        }
-        splits
-    }
-
     fn expert_splits(&self, split: &Split, scratch: &mut (Prices, Vec<Cost>)) {
         let all = &self.candidates;
         let depths = all.pp.iter().copied().zip(self.schedules.iter().map(Vec::as_slice));
-        let promising = |&(pp, schedules): &Depth| {
-            let layout = Layout { pp, ..split.layout };
-            self.allows_depth(&layout) && self.any_may_lead(schedules, split.least_s, &layout)
-        };
-        let depths: Vec<Depth> = depths.filter(promising).collect();
-        for (&ep, &etp) in pairs(&all.ep, &all.etp).filter(|_| !depths.is_empty()) {
-            for &moe_dispatcher in &all.moe_dispatcher {
-                let layout = Layout { ep, etp, moe_dispatcher, ..split.layout };
-                let valid = self.era.splits_experts_as(&layout, self.pins)
-                    && self.allows(Step::Experts, &layout);
-                if valid && !self.depths(split, layout, &depths, scratch) {
-                    break;
+        let valid_depths: Vec<Depth> =
+            depths.filter(|&(pp, _)| self.allows_depth(&Layout { pp, ..split.layout })).collect();
+        for &etp in &all.etp {
+            let layout = Layout { etp, ..split.layout };
+            let least_s = self.least_with_etp_s(split, &layout, &mut scratch.0);
+            let promising = |&(pp, schedules): &Depth| {
+                self.may_lead(least_s)
+                    && self.any_may_lead(schedules, least_s, &Layout { pp, ..layout })
+            };
+            let depths: Vec<Depth> = valid_depths.iter().copied().filter(promising).collect();
+            for &ep in all.ep.iter().filter(|_| !depths.is_empty()) {
+                for &moe_dispatcher in &all.moe_dispatcher {
+                    let layout = Layout { ep, moe_dispatcher, ..layout };
+                    let valid = self.era.splits_experts_as(&layout, self.pins)
+                        && self.allows(Step::Experts, &layout);
+                    if valid && !self.depths(split, layout, &depths, scratch) {
+                        break;
+                    }
                 }
             }
         }
+    }
+
+    fn least_with_etp_s(&self, split: &Split, layout: &Layout, prices: &mut Prices) -> f64 {
+        if layout.etp == 1 {
+            return split.least_s;
+        }
+        self.reprice(split, prices, |part| {
+            (part == EXPERTS).then(|| self.pricer.least_part_cost(part, layout))
+        });
+        self.pricer.least_step_s(&self.whole_model(prices), layout)
     }
 
     fn any_may_lead(&self, schedules: &[Schedule], level_s: f64, layout: &Layout) -> bool {
@@ -251,7 +213,10 @@ impl<'a> Walk<'a> {
             }
             let copies_output = pp > 1 && self.scenario.model.tied;
             if priced_with_pipeline.replace(copies_output) != Some(copies_output) {
-                self.reprice(split, &layout, copies_output, prices);
+                self.reprice(split, prices, |part| {
+                    let changes = part == EXPERTS || (part == Part::Output && copies_output);
+                    changes.then(|| self.pricer.part_cost(part, &layout))
+                });
                 whole_model = self.whole_model(prices);
             }
             let free_dispatch = Cost { expert_s: 0.0, host_s: 0.0, ..whole_model };
@@ -274,12 +239,10 @@ impl<'a> Walk<'a> {
         promising
     }
 
-    /// The split's prices, with those that `layout` settles further.
-    fn reprice(&self, split: &Split, layout: &Layout, copies_output: bool, prices: &mut Prices) {
-        prices.fill(self.outline.parts.iter().zip(&split.costs).map(|(&(part, _), &cost)| {
-            let changed = part == EXPERTS || (part == Part::Output && copies_output);
-            (part, if changed { self.pricer.part_cost(part, layout) } else { cost })
-        }));
+    /// The split's prices, with those that `settled` gives in their place.
+    fn reprice(&self, split: &Split, prices: &mut Prices, settled: impl Fn(Part) -> Option<Cost>) {
+        let parts = self.outline.parts.iter().zip(&split.costs);
+        prices.fill(parts.map(|(&(part, _), &cost)| (part, settled(part).unwrap_or(cost))));
     }
 
     fn pipelines(

@@ -7,7 +7,7 @@ use crate::cost::{Cost, Prices, Sharers};
 use crate::pipeline::Stage;
 use crate::rules::Step;
 use crate::search::ranking::{Goal, ranked_s};
-use crate::{Fit, Layout, Offload, Recompute, Sharding};
+use crate::{Fit, Layout, Memory, Offload, Recompute, Sharding};
 
 /// A pipeline with its stages priced.
 pub(super) struct Pipeline<'a> {
@@ -53,21 +53,19 @@ impl Walk<'_> {
     /// Returns a time that no sharding of this pipeline can beat.
     fn recomputations(&self, layout: Layout, pipeline: &Pipeline, sharers: &Sharers) -> f64 {
         let evaluate = |recompute| self.evaluate(Layout { recompute, ..layout }, pipeline, sharers);
-        let mut least_s = 0.0;
+        let (mut least_s, mut limit_gib) = (0.0, f64::INFINITY);
         for &recompute in &self.candidates.recompute {
             if recompute == Recompute::Layers(0) {
-                if self.goal == Goal::Fastest {
-                    self.layer_counts(&layout, evaluate);
+                if self.goal == Goal::Fastest && !self.layer_counts(&layout, limit_gib, evaluate) {
+                    break;
                 }
                 continue;
             }
             let Some(outcome) = evaluate(recompute) else { continue };
+            // Without offload, recomputation only adds time, and frees only activations.
             if recompute == Recompute::None && layout.offload == Offload::None {
-                least_s = outcome.unsharded_s;
-                // Recomputation only adds time.
-                if !self.may_lead(outcome.step_time_s)
-                    || (self.options.prune && outcome.fit == Fit::Fits)
-                {
+                (least_s, limit_gib) = (outcome.unsharded_s, self.limit_gib(outcome.step_time_s));
+                if self.needs_no_more(&outcome) || outcome.fixed_gib > limit_gib {
                     break;
                 }
             }
@@ -75,27 +73,32 @@ impl Walk<'_> {
         least_s
     }
 
-    /// Each further layer adds time and frees memory, so counts past the first that fits are skipped.
-    fn layer_counts(&self, layout: &Layout, evaluate: impl Fn(Recompute) -> Option<Outcome>) {
+    /// Each further layer adds time and frees memory, so only the counts from the first within
+    /// `limit_gib` to the first that fits are tried. Returns whether all layers could do better.
+    fn layer_counts(
+        &self,
+        layout: &Layout,
+        limit_gib: f64,
+        evaluate: impl Fn(Recompute) -> Option<Outcome>,
+    ) -> bool {
         let in_chunk = self.scenario.model.layers.div_ceil(layout.pp) / layout.vp;
         let with = |count: u32| evaluate(Recompute::Layers(count * layout.vp));
         let (mut too_few, mut enough) = (0, in_chunk);
         while self.options.prune && too_few + 1 < enough {
             let middle = too_few.midpoint(enough);
             match with(middle) {
-                None => return,
-                Some(outcome) if outcome.fit.runs() => enough = middle,
-                Some(outcome) if !self.may_lead(outcome.step_time_s) => return,
+                None => return true,
+                Some(outcome) if outcome.runs && outcome.needed_gib <= limit_gib => enough = middle,
+                Some(outcome) if !self.may_lead(outcome.step_time_s) => return false,
                 Some(_) => too_few = middle,
             }
         }
-        for outcome in (too_few + 1..in_chunk).map_while(with) {
-            if !self.may_lead(outcome.step_time_s)
-                || (self.options.prune && outcome.fit == Fit::Fits)
-            {
-                return;
-            }
-        }
+        !(too_few + 1..in_chunk).map_while(with).any(|outcome| self.needs_no_more(&outcome))
+    }
+
+    /// Whether more recomputation than `outcome` had cannot help.
+    fn needs_no_more(&self, outcome: &Outcome) -> bool {
+        !self.may_lead(outcome.step_time_s) || (self.options.prune && outcome.suffices)
     }
 
     fn evaluate(&self, layout: Layout, pipeline: &Pipeline, sharers: &Sharers) -> Option<Outcome> {
@@ -115,17 +118,21 @@ impl Walk<'_> {
             Goal::Smallest => Some(memory.needed_gib()),
         };
         let mut leaders = self.leaders.borrow_mut();
-        if let Some(score) = score.filter(|&score| score <= leaders.cutoff())
-            && self.options.accept.is_none_or(|accept| accept(&layout))
-        {
-            leaders.offer(score, layout);
+        let mut suffices = self.goal == Goal::Fastest && fit == Fit::Fits;
+        if let Some(score) = score.filter(|&score| score <= leaders.cutoff()) {
+            if self.options.accept.is_none_or(|accept| accept(&layout)) {
+                leaders.offer(score, layout);
+            } else {
+                suffices = false;
+            }
         }
-        let unsharded_s = step_time_s - time.data_traffic_s - time.optimizer_s - time.stragglers_s;
-        // When memory is the goal, a layout that fits was refused by the caller, and ends nothing.
         Some(Outcome {
             step_time_s,
-            unsharded_s,
-            fit: if self.goal == Goal::Smallest { Fit::Oom } else { fit },
+            unsharded_s: step_time_s - time.data_traffic_s - time.optimizer_s - time.stragglers_s,
+            needed_gib: memory.needed_gib(),
+            fixed_gib: Memory { activations_gib: 0.0, ..memory }.needed_gib(),
+            runs: fit.runs(),
+            suffices,
         })
     }
 }
@@ -135,5 +142,10 @@ struct Outcome {
     step_time_s: f64,
     /// The step without the parts that sharding changes.
     unsharded_s: f64,
-    fit: Fit,
+    needed_gib: f64,
+    /// What it needs beside its activations.
+    fixed_gib: f64,
+    runs: bool,
+    /// Whether it fits safely and was not refused, so that saving more memory gains nothing.
+    suffices: bool,
 }
