@@ -156,6 +156,22 @@ fn a_refusal_names_the_rule() {
 }
 
 #[test]
+fn a_batch_in_tokens_has_the_limit_of_one_in_sequences() {
+    let job = "model=gpt2-124m gpu=h100-sxm gpus=8 seq_len=1 global_batch_tokens=32M";
+    assert_eq!(plans(job).unwrap_err().field, "global_batch_tokens");
+}
+
+#[test]
+fn only_bionemo_2_runs_on_megatron() {
+    for (version, is_megatron) in [("2", true), ("v2.7.1", true), ("26.03", false), ("3.0", false)]
+    {
+        let job = request(&format!("model=esm2-650m gpu=h100-sxm gpus=8 version={version}"));
+        let stack = job.scenario(catalog()).unwrap().software.stack();
+        assert_eq!(stack.is_megatron(), is_megatron, "{version}");
+    }
+}
+
+#[test]
 fn the_default_framework_can_run_the_model_and_the_pinned_layout() {
     for (job, framework) in [
         ("model=llama3-8b", "megatron-lm"),

@@ -24,12 +24,6 @@ impl Catalog {
         find("node", &self.nodes, |node| &node.id, id)
     }
 
-    /// Adds a model, in place of one with the same id.
-    pub fn add_model(&mut self, model: Architecture) {
-        self.models.retain(|other| !other.id.eq_ignore_ascii_case(&model.id));
-        self.models.push(Arc::new(model));
-    }
-
     /// Adds a GPU, in place of one with the same id.
     pub fn add_gpu(&mut self, gpu: Gpu) {
         self.gpus.retain(|other| !other.id.eq_ignore_ascii_case(&gpu.id));

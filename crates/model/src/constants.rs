@@ -79,7 +79,6 @@ constants! {
         "microseconds" in [0.1, 500.0] {
             collective_us = 8.0 ~ 0.5,
             link_hop_us = 1.0 ~ 0.7,
-
         }
         "GB/s that a host's processors can move over TCP" in [0.5, 100.0] { tcp_most_gbs = 8.0 ~ 0.5, }
         "GPUs' worth of link rate that a group loses, which weighs on small ones" in [0.01, 1.0] { link_small_group = 0.3 ~ 0.7, }
@@ -189,9 +188,7 @@ constants! {
             host_torch_us = 70.0 ~ 0.4,
             host_nanotron_us = 170.0 ~ 0.7,
         }
-        "factor on host time" in [0.02, 5.0] {
-            host_graphed = 0.35 ~ 0.6,
-            }
+        "factor on host time" in [0.02, 5.0] { host_graphed = 0.35 ~ 0.6, }
         "factor on host time" in [1.0, 3.0] {
             host_expert_overlap = 1.2 ~ 0.3,
             host_older_cpu = 1.5 ~ 0.6,
@@ -254,7 +251,6 @@ constants! {
         "share lost for each doubling" in [0.0001, 0.3] {
             network_congestion = 0.04 ~ 0.7,
             stragglers = 0.004 ~ 0.7,
-
         }
     }
     Memory {
@@ -274,10 +270,7 @@ constants! {
             logit_fused_bytes = 3.0 ~ 0.3,
             logit_chunked_bytes = 1.2 ~ 0.5,
         }
-        "bytes for each parameter" in [0.01, 4.0] {
-            state_extra_bytes = 0.2 ~ 0.7,
-
-        }
+        "bytes for each parameter" in [0.01, 4.0] { state_extra_bytes = 0.2 ~ 0.7, }
         "gathered copies" in [0.5, 12.0] {
             gathered_layers = 2.5 ~ 0.4,
             gathered_inputs = 3.5 ~ 0.5,

@@ -6,7 +6,7 @@ use crate::cost::{Cost, Pricer, Prices};
 use crate::fields::choice;
 use crate::operators::{Operator, Part};
 use crate::pipeline::{Outline, Stage};
-use crate::{Block, Cluster, Constants, Doubt, Layout, Memory, Recompute, Run, Setup, StepTime};
+use crate::{Cluster, Constants, Doubt, Layout, Memory, Recompute, Run, Setup, StepTime};
 
 /// Needed memory over capacity. Between the two, the memory forecast's own error decides.
 pub(crate) const FITS_UP_TO: f64 = 0.88;
@@ -185,8 +185,7 @@ impl Setup {
         let (pricer, layout) = (Pricer::new(self, constants), &self.layout);
         let mut all = Vec::new();
         for (part, count) in self.model.parts() {
-            let imbalance =
-                if part == Part::Block(Block::Experts) { pricer.imbalance(layout) } else { 1.0 };
+            let imbalance = pricer.imbalance(part, layout);
             self.for_each_operator(part, layout, &mut |&operator| {
                 let times = pricer.operator_times(&operator, layout, imbalance);
                 all.push(OperatorForecast {

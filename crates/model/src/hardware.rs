@@ -136,6 +136,17 @@ impl Gpu {
         (tflops > 0.0).then_some(tflops * 1e12)
     }
 
+    /// BF16, or FP16 where it lacks that.
+    pub fn half_precision(&self) -> Precision {
+        if self.bf16_tflops > 0.0 { Precision::Bf16 } else { Precision::Fp16 }
+    }
+
+    /// The peak in `precision`, or in the nearest wider format that the GPU has.
+    pub fn nearest_peak_flops(&self, precision: Precision) -> f64 {
+        let mut wider = Precision::ALL[..=precision as usize].iter().rev();
+        wider.find_map(|&other| self.peak_flops(other)).unwrap_or(1e12)
+    }
+
     /// Whether its link spans hosts, as in an NVL72 rack.
     pub fn is_rack_scale(&self) -> bool {
         self.link_domain > 16

@@ -14,7 +14,6 @@ mod forecast;
 mod hardware;
 mod job;
 mod kernel;
-mod layering;
 pub mod observed;
 pub mod operators;
 mod options;

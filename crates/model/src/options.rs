@@ -60,6 +60,11 @@ impl Precision {
     pub fn unquantised(self) -> Self {
         self.min(Self::Bf16)
     }
+
+    /// Bytes of the FP32 master copy that a 16-bit weight needs.
+    pub fn master_bytes(self) -> f64 {
+        if self >= Self::Fp16 { 4.0 } else { 0.0 }
+    }
 }
 
 choice! {
@@ -67,7 +72,7 @@ choice! {
         MegatronLm = "megatron-lm" | "megatron",
         MegatronBridge = "megatron-bridge" | "bridge",
         Nemo = "nemo",
-        /// `train_esm2` with a version that starts with 2, otherwise the PyTorch recipes.
+        /// `train_esm2` with version 2 or 2.x, otherwise the PyTorch recipes.
         Bionemo = "bionemo",
         Torchtitan = "torchtitan",
         /// The Hugging Face Trainer, on DeepSpeed or FSDP.
@@ -142,6 +147,17 @@ choice! {
         AdamW = "adamw" | "adam",
         AdamW8Bit = "adamw8bit",
         Muon = "muon",
+    }
+}
+
+impl Optimizer {
+    /// Bytes of its moments for each parameter.
+    pub fn moment_bytes(self) -> f64 {
+        match self {
+            Self::AdamW => 8.0,
+            Self::AdamW8Bit => 2.0,
+            Self::Muon => 4.0,
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Changing one field of a finished request.
+//! Laying new values over a finished request, such as flags over a file's setup.
 
 use crate::{InputError, Request};
 
@@ -28,6 +28,19 @@ impl Request {
         }
         Ok(())
     }
+
+    /// `base`, such as a file's setup, with every field of this request pinned on top.
+    pub fn over(&self, mut base: Self) -> Result<Self, InputError> {
+        if self.workload.model.is_some() {
+            base.clear_changes("model");
+        }
+        self.values()
+            .iter()
+            .try_for_each(|(name, value)| base.replace(name, &value.to_string()))?;
+        // This request may itself give both of two fields that replace each other.
+        base.overlay(self)?;
+        Ok(base)
+    }
 }
 
 #[cfg(test)]
@@ -43,5 +56,14 @@ mod tests {
         request.replace("gpus", "4").unwrap();
         let after = [("gpu", "b200"), ("gpus", "4"), ("model.layers", "8")];
         assert_eq!(request, Request::from_pairs(after).unwrap());
+    }
+
+    #[test]
+    fn a_field_replaces_its_alternative() {
+        let request = |pairs: &[(&str, &str)]| Request::from_pairs(pairs.iter().copied()).unwrap();
+        let file =
+            request(&[("model", "custom"), ("model.layers", "2"), ("gpus", "16"), ("tp", "2")]);
+        let merged = request(&[("model", "llama3-8b"), ("nodes", "4")]).over(file).unwrap();
+        assert_eq!(merged, request(&[("model", "llama3-8b"), ("nodes", "4"), ("tp", "2")]));
     }
 }

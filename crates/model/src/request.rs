@@ -10,6 +10,7 @@ use crate::{Architecture, Gpu, InputError, Job, Node};
 
 /// The largest cluster that can be planned.
 pub const MOST_GPUS: u32 = 1 << 20;
+pub(crate) const MOST_SEQUENCES: u32 = 1 << 24;
 
 record! {
     pub struct WorkloadRequest {
@@ -22,7 +23,7 @@ record! {
         /// Tokens in a sequence; for a vision transformer, patches plus the class token.
         seq_len: Option<u32> => [1, 16_777_216],
         /// Sequences in one optimizer step.
-        global_batch: Option<u32> => [1, 16_777_216],
+        global_batch: Option<u32> => [1, MOST_SEQUENCES],
         /// Tokens in one optimizer step, instead of sequences. 4M is 4,194,304.
         global_batch_tokens: Option<u32> => [1, 2_147_483_648u32],
         /// Share of a sequence that holds real tokens. The rest is padding; packing makes it 1.

@@ -64,6 +64,16 @@ impl Cluster {
     pub fn domain(&self) -> u32 {
         if self.gpu.is_rack_scale() { self.gpu.link_domain } else { self.gpus_per_node }
     }
+
+    /// Whether each run of `span` ranks talks without the network. A rack's scheduler keeps such
+    /// a group inside it. Hosts are filled in order, and may split one.
+    pub fn is_within_domain(&self, span: u64) -> bool {
+        let domain = self.domain();
+        let aligned = self.gpus <= domain
+            || self.gpu.is_rack_scale()
+            || u64::from(domain).is_multiple_of(span);
+        span <= u64::from(domain) && aligned
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -57,6 +57,11 @@ impl Software {
     }
 }
 
+/// The first number of a version such as `v2.7.1`.
+fn major(version: &str) -> Option<&str> {
+    version.split(|c: char| !c.is_ascii_digit()).find(|digits| !digits.is_empty())
+}
+
 impl Stack {
     pub(crate) fn of(framework: Framework, version: &str, date: Month) -> Self {
         use Framework::*;
@@ -64,7 +69,7 @@ impl Stack {
             MegatronLm | Nemo if date < Month::new(2023, 3) => Self::MegatronLegacy,
             MegatronLm | Nemo | MegatronBridge => Self::MegatronCore,
             // The PyTorch recipes replaced `train_esm2` in December 2025.
-            Bionemo if version.trim_start_matches('v').starts_with('2') => Self::MegatronCore,
+            Bionemo if major(version) == Some("2") => Self::MegatronCore,
             Bionemo if date < Month::new(2025, 12) => Self::MegatronCore,
             Deepspeed => Self::MegatronLegacy,
             Maxtext | Paxml => Self::Jax,

@@ -225,6 +225,11 @@ impl Architecture {
         f64::from(self.hidden) * f64::from(self.residual_streams.max(1))
     }
 
+    /// The values that go to a routed expert, for each token.
+    pub fn expert_width(&self) -> f64 {
+        f64::from(if self.expert_latent > 0 { self.expert_latent } else { self.hidden })
+    }
+
     pub fn has_latent_attention(&self) -> bool {
         self.kv_lora_rank > 0
     }

@@ -230,11 +230,3 @@ fn fp32_dual_issue(gpu: &Gpu) -> f64 {
     );
     if graphics && gpu.architecture >= Generation::Ampere { 0.7 } else { 1.0 }
 }
-
-impl Gpu {
-    /// The peak in `precision`, or in the nearest wider format that the GPU has.
-    pub fn nearest_peak_flops(&self, precision: Precision) -> f64 {
-        let mut wider = Precision::ALL[..=precision as usize].iter().rev();
-        wider.find_map(|&other| self.peak_flops(other)).unwrap_or(1e12)
-    }
-}

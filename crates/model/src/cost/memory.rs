@@ -37,7 +37,7 @@ pub struct Memory {
 }
 
 impl Memory {
-    /// Each part of [`Self::device_gib`] under its label.
+    /// Each part of [`Self::needed_gib`] under its label.
     pub fn parts(&self) -> [(&'static str, f64); 8] {
         [
             ("Weights", self.weights_gib),
@@ -47,7 +47,7 @@ impl Memory {
             ("Logits", self.logits_gib),
             ("Buffers", self.buffers_gib),
             ("Runtime", self.runtime_gib),
-            ("Allocator cache", self.cache_gib),
+            ("Fragments", self.allocated_gib() * (FRAGMENTS_UNDER_PRESSURE - 1.0)),
         ]
     }
 
@@ -238,7 +238,8 @@ impl Pricer<'_> {
             0.0
         };
         let inputs = if layout.sequence_parallel {
-            c.gathered_inputs * self.boundary_bytes(layout) * f64::from(layout.tp)
+            let hidden = f64::from(self.scenario.model.hidden);
+            c.gathered_inputs * self.token_bytes(hidden, layout) * f64::from(layout.tp)
         } else {
             0.0
         };
@@ -263,7 +264,8 @@ impl Pricer<'_> {
         };
         let queues =
             if layout.moe_dispatcher == Dispatcher::DeepEp { DEEP_EP_QUEUE_BYTES } else { 0.0 };
-        f64::from(copies) * in_flight * self.boundary_bytes(layout) + queues
+        let sent_bytes = self.token_bytes(self.scenario.model.expert_width(), layout);
+        f64::from(copies) * in_flight * sent_bytes + queues
     }
 
     /// What one micro-batch leaves on a stage until its backward pass.
@@ -295,10 +297,15 @@ impl Pricer<'_> {
 
     /// A layer's input on one GPU.
     pub(super) fn boundary_bytes(&self, layout: &Layout) -> f64 {
+        self.token_bytes(self.scenario.model.residual_width(), layout)
+    }
+
+    /// `width` values for each token of a micro-batch that one GPU holds between layers.
+    fn token_bytes(&self, width: f64, layout: &Layout) -> f64 {
         let workload = &self.scenario.workload;
         let splits = layout.cp * if layout.sequence_parallel { layout.tp } else { 1 };
         let tokens = f64::from(layout.micro_batch) * self.tokens_per_sample / f64::from(splits);
-        tokens * self.scenario.model.residual_width() * workload.precision.unquantised().bytes()
+        tokens * width * workload.precision.unquantised().bytes()
     }
 
     pub(super) fn offloaded_share(&self, layout: &Layout, stage: &Stage) -> f64 {

@@ -28,7 +28,6 @@ impl Group {
 pub struct Network<'a> {
     cluster: &'a Cluster,
     constants: &'a Constants,
-    domain: u32,
     /// Bytes a second of one GPU's share of the adapters.
     adapter_rate: f64,
     network_hop_s: f64,
@@ -49,27 +48,19 @@ impl<'a> Network<'a> {
             1.0 + c.network_congestion * libm::log2(f64::from(cluster.nodes()) / 2.0).max(0.0);
         let node_rate = (cluster.node_gbps * 1e9 / 8.0 * share).min(most) / congestion;
         let adapter_rate = node_rate / f64::from(cluster.gpus_per_node);
-        Self {
-            cluster,
-            constants,
-            domain: cluster.domain(),
-            adapter_rate,
-            network_hop_s: hop_us * 1e-6,
-        }
+        Self { cluster, constants, adapter_rate, network_hop_s: hop_us * 1e-6 }
     }
 
     /// The group of `size` GPUs whose ranks lie `stride` apart.
     pub fn group(&self, size: u32, stride: u32) -> Group {
         let span = u64::from(size) * u64::from(stride);
-        let domain = u64::from(self.domain);
-        // A rack's scheduler keeps a group inside it. Hosts are filled in order, and may split one.
-        let aligned = self.cluster.gpus <= self.domain
-            || self.cluster.gpu.is_rack_scale()
-            || domain.is_multiple_of(span);
-        let local = match span <= domain {
-            true if aligned => size,
-            true => size.div_ceil(2),
-            false => size.div_ceil(size.div_ceil((self.domain / stride).max(1))),
+        let domain = self.cluster.domain();
+        let local = if self.cluster.is_within_domain(span) {
+            size
+        } else if span <= u64::from(domain) {
+            size.div_ceil(2)
+        } else {
+            size.div_ceil(size.div_ceil((domain / stride).max(1)))
         };
         Group { size: f64::from(size), local: f64::from(local) }
     }

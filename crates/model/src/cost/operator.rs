@@ -3,8 +3,10 @@
 use super::Pricer;
 use super::kernels::{MatmulPass, PassTimes};
 use super::traits::factor;
-use crate::operators::{Attention, ExchangeKind, Matmul, Operator, Scan, Stream, StreamKind, Work};
-use crate::{AttentionKernel, Bias, Dispatcher, Layout, Precision, Routing, Stack, Task};
+use crate::operators::{
+    Attention, ExchangeKind, Matmul, Operator, Part, Scan, Stream, StreamKind, Work,
+};
+use crate::{AttentionKernel, Bias, Block, Dispatcher, Layout, Precision, Routing, Stack, Task};
 
 /// A scan's backward pass runs the forward one again, then twice its work.
 const SCAN_BACKWARD: f64 = 3.0;
@@ -163,8 +165,9 @@ impl Pricer<'_> {
 
     /// The busiest GPU's tokens over the mean. The largest of n normal draws lies about
     /// √(2 ln n) deviations up.
-    pub fn imbalance(&self, layout: &Layout) -> f64 {
-        if self.scenario.workload.moe_routing != Routing::Real || layout.ep == 1 {
+    pub fn imbalance(&self, part: Part, layout: &Layout) -> f64 {
+        let routes = part == Part::Block(Block::Experts) && layout.ep > 1;
+        if !routes || self.scenario.workload.moe_routing != Routing::Real {
             return 1.0;
         }
         let ep = f64::from(layout.ep);

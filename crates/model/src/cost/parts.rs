@@ -2,9 +2,9 @@
 
 use super::kernels::PassTimes;
 use super::{Pricer, exposed};
+use crate::Layout;
 use crate::operators::{ExchangeKind, Operator, Part, Stream, StreamKind, Work};
 use crate::pipeline::Stage;
-use crate::{Block, Layout};
 
 macro_rules! cost {
     ($($(#[$doc:meta])* $field:ident,)*) => {
@@ -123,8 +123,7 @@ impl Pricer<'_> {
 
     pub fn part_cost(&self, part: Part, layout: &Layout) -> Cost {
         let c = self.constants;
-        let imbalance =
-            if part == Part::Block(Block::Experts) { self.imbalance(layout) } else { 1.0 };
+        let imbalance = self.imbalance(part, layout);
         let mut cost = Cost::default();
         let (mut tensor, mut ring) = (PassTimes::default(), PassTimes::default());
         self.scenario.for_each_operator(part, layout, &mut |operator| {

@@ -33,12 +33,8 @@ impl StateBytes {
     pub fn new(scenario: &Scenario, c: &Constants) -> Self {
         let (software, workload) = (&scenario.software, &scenario.workload);
         let element = workload.precision.unquantised().bytes();
-        let moments = match workload.optimizer {
-            Optimizer::AdamW => 8.0,
-            Optimizer::AdamW8Bit => 2.0,
-            Optimizer::Muon => 4.0,
-        };
-        let master = if element < 4.0 { 4.0 } else { 0.0 };
+        let (master, moments) =
+            (workload.precision.master_bytes(), workload.optimizer.moment_bytes());
         let gradient = if software.fp32_gradients { 4.0 } else { element };
         let mixed = Self {
             weight: element,

@@ -83,9 +83,14 @@ impl Pricer<'_> {
         // Sharded gradients have nowhere to accumulate, so each micro-batch reduces its own.
         let every_micro_batch = layout.sharding >= Sharding::Zero2 && layout.pp == 1;
         let reductions = if every_micro_batch { micro_batches } else { 1.0 };
+        // Four-bit matrices travel as they are stored, which counts as this many weights fewer.
+        let packed = match self.scenario.workload.task {
+            Task::Qlora => -cost.quantisable_weights * state.quantised / state.frozen,
+            _ => 0.0,
+        };
         let mut total = 0.0;
         for (holders, weights, trained) in [
-            (&sharers.dense, cost.dense_weights, cost.dense_trained),
+            (&sharers.dense, cost.dense_weights - packed, cost.dense_trained),
             (&sharers.routed, cost.routed_weights, cost.routed_trained),
         ] {
             if weights == 0.0 {
@@ -138,7 +143,7 @@ impl Pricer<'_> {
         // Gathered weights and their gradients are copied between flat buffers and tensors.
         let copies = every_micro_batch && sharers.dense.shards.size > 1.0;
         let copy_s = if copies {
-            self.device.stream_s(micro_batches * cost.weights() * c.fsdp_copy_bytes)
+            self.device.stream_s(micro_batches * (cost.weights() - packed) * c.fsdp_copy_bytes)
         } else {
             0.0
         };

@@ -13,7 +13,6 @@ const LATEST_OTHER_YEAR: f64 = 2025.75;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Traits {
     pub stack: Stack,
-
     /// Factor on the memory traffic around the experts' matmuls.
     pub expert_traffic: f64,
     pub traffic: f64,
@@ -96,7 +95,6 @@ impl Traits {
         let packed = workload.task != Task::Pretrain && !software.tuned;
         Self {
             stack,
-
             expert_traffic: factor(fused_experts, c.fused_experts),
             traffic: traffic * libm::pow(c.progress_pointwise, years),
             quantise: if software.uses_transformer_engine() {

@@ -47,8 +47,11 @@ impl Month {
         let numbers: Vec<u16> = runs.filter_map(|run| run.parse().ok()).take(3).collect();
         let named = NAMES.iter().position(|name| lower.contains(name)).map(|at| at as u16 + 1);
         match (named, numbers.as_slice()) {
-            (Some(month), [.., year]) => {
-                Self::checked(if *year < 100 { year + 2000 } else { *year }, month)
+            (Some(month), &[year, ..] | &[_, year, ..]) if year >= 2000 => {
+                Self::checked(year, month)
+            }
+            (Some(month), &[year] | &[_, year, ..]) if year < 100 => {
+                Self::checked(year + 2000, month)
             }
             (None, &[year, month, ..]) if year >= 2000 => Self::checked(year, month),
             (None, &[month, year]) => Self::checked(year, month),
@@ -84,6 +87,9 @@ mod tests {
     #[test]
     fn reads_the_spellings_of_spreadsheets() {
         for text in ["2024-08", "2024/8/15", "08/2024", "Aug-24", "15 August 2024", "8/15/2024"] {
+            assert_eq!(Month::parse(text), Ok(Month::new(2024, 8)), "{text}");
+        }
+        for text in ["2024-Aug-15", "Aug 15, 2024 10:30", "15-Aug-24 10:30"] {
             assert_eq!(Month::parse(text), Ok(Month::new(2024, 8)), "{text}");
         }
         assert!(Month::parse("01/02/2024").is_err());

@@ -135,6 +135,11 @@ impl<'a> Builder<'a> {
         }
     }
 
+    /// What a block's matrix keeps of an input of `elements`. A frozen one keeps nothing.
+    pub fn trained_input_bytes(&self, elements: f64) -> f64 {
+        if self.style.adapters.is_none() { elements * self.style.precision.bytes() } else { 0.0 }
+    }
+
     /// A layer on every token, whose output the tensor parallel GPUs split.
     pub fn column(&self, name: &'static str, inputs: f64, outputs: f64) -> Linear {
         Linear {

@@ -14,8 +14,7 @@ impl Builder<'_> {
         let (ep, etp) = (f64::from(self.layout.ep), f64::from(self.layout.etp));
         // Tensor parallel GPUs each route their own share of the tokens.
         let tokens = self.tokens / self.tp;
-        let width =
-            if model.expert_latent > 0 { f64::from(model.expert_latent) } else { self.hidden };
+        let width = model.expert_width();
         let bias = model.bias() == Bias::All;
 
         self.linear(Linear {
@@ -54,11 +53,18 @@ impl Builder<'_> {
         let local_experts = experts / ep;
         let rows = tokens * etp * top_k / local_experts;
         let (inner, matrices) = (f64::from(model.expert_ffn) / etp, self.mlp_input_matrices());
-        let grouped =
-            |layer: Linear| Linear { bias, target: None, experts: Some(local_experts), ..layer };
+        // Transformers stacks its experts in one tensor, and bitsandbytes packs only linear layers.
+        let quantisable = !self.style.four_bit;
+        let grouped = |layer: Linear| Linear {
+            bias,
+            target: None,
+            experts: Some(local_experts),
+            quantisable,
+            ..layer
+        };
         self.linear(grouped(self.unsplit("experts up", rows, width, inner * matrices)));
         let elements = local_experts * rows * inner;
-        let freed_bytes = elements * self.style.precision.bytes();
+        let freed_bytes = self.trained_input_bytes(elements);
         let activation = self.activation("expert activation", elements);
         self.emit(Operator {
             selectively_freed_bytes: Some(freed_bytes),

@@ -70,7 +70,7 @@ pub struct Weights {
     pub trained: bool,
     /// Whether they belong to routed experts, which have their own parallel groups.
     pub routed: bool,
-    /// Whether they are a block's matrix, which FP8 and QLoRA quantise.
+    /// Whether they are a matrix that FP8 or QLoRA quantises.
     pub quantisable: bool,
 }
 

@@ -11,7 +11,7 @@ impl Builder<'_> {
             self.hyper_connection();
         }
         if !(model.parallel_mlp && block.is_mlp()) {
-            self.block_norm();
+            self.block_norm(block);
         }
         match block {
             Block::Mamba => self.mamba(),
@@ -27,10 +27,15 @@ impl Builder<'_> {
         }
     }
 
-    fn block_norm(&mut self) {
+    fn block_norm(&mut self, block: Block) {
         let elements = self.residual_tokens * self.hidden;
-        let frees_output = self.model.is_moe().then_some(elements * self.style.precision.bytes());
-        self.emit(Operator { selectively_freed_bytes: frees_output, ..self.stream_norm("norm") });
+        let output_bytes = match self.style.adapters {
+            // An adapter keeps its input, as a trained layer does.
+            Some(_) if block.is_attention() => elements * self.element,
+            _ => self.trained_input_bytes(elements),
+        };
+        let selectively_freed_bytes = self.model.is_moe().then_some(output_bytes);
+        self.emit(Operator { selectively_freed_bytes, ..self.stream_norm("norm") });
     }
 
     fn residual(&mut self) {

@@ -25,6 +25,8 @@ pub(super) struct Style {
     pub precision: Precision,
     /// The adapters' rank and targets, when the model's own weights are frozen.
     pub adapters: Option<(f64, LoraTargets)>,
+    /// Whether those frozen weights are packed in 4 bits.
+    pub four_bit: bool,
     pub eager: bool,
     pub fused_attention: bool,
     pub dropout: bool,
@@ -40,6 +42,7 @@ impl Style {
     pub const PLAIN: Self = Self {
         precision: Precision::Bf16,
         adapters: None,
+        four_bit: false,
         eager: false,
         fused_attention: true,
         dropout: false,
@@ -58,6 +61,7 @@ impl Scenario {
                 .task
                 .uses_adapters()
                 .then_some((f64::from(workload.lora_rank), workload.lora_targets)),
+            four_bit: workload.task == Task::Qlora,
             eager: self.software.is_eager(),
             fused_attention: self.software.attention != AttentionKernel::Unfused,
             dropout: stack == Stack::MegatronLegacy,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::storage::Store;
-use crate::{Job, Optimizer, Scenario};
+use crate::{Job, Scenario, Workload};
 
 /// All ranks meet and plan the save. PyTorch measured this for Llama 3 70B on 1,856 GPUs.
 const COORDINATION_S: f64 = 0.78;
@@ -44,12 +44,6 @@ impl Checkpoints {
 
 /// The weight, its FP32 master where it has 16 bits, and the optimizer's moments.
 fn bytes_per_parameter(scenario: &Scenario) -> f64 {
-    let weight = scenario.workload.precision.unquantised().bytes();
-    let master = if weight < 4.0 { 4.0 } else { 0.0 };
-    let moments = match scenario.workload.optimizer {
-        Optimizer::AdamW => 8.0,
-        Optimizer::AdamW8Bit => 2.0,
-        Optimizer::Muon => 4.0,
-    };
-    weight + master + moments
+    let Workload { precision, optimizer, .. } = scenario.workload;
+    precision.unquantised().bytes() + precision.master_bytes() + optimizer.moment_bytes()
 }

@@ -5,7 +5,6 @@ use std::collections::VecDeque;
 use super::node_types::sizes_by_type;
 use super::searched::Searched;
 use super::{ClusterOption, Clusters, Planner, RANKING_MARGIN};
-
 use crate::{InputError, Plan, Request, Scenario};
 
 /// The largest cluster that is tried, unless the caller says otherwise.
@@ -36,7 +35,7 @@ pub struct ClusterSearch<'a> {
     refines: bool,
     /// Whether clusters that cannot reach the frontier are searched too.
     exhaustive: bool,
-    searched: Searched,
+    searched: Searched<'a>,
     options: Vec<(usize, ClusterOption)>,
     /// Every cluster that gave no option, in case none does.
     failed: Vec<Request>,

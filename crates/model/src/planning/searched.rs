@@ -5,28 +5,32 @@ use crate::{Cluster, Constants, Fabric, Layout, LayoutRequest, Plan, Scenario};
 
 /// The searches of one job on many clusters.
 #[derive(Default)]
-pub(super) struct Searched(Vec<Search>);
+pub(super) struct Searched<'a>(Vec<Search<'a>>);
 
-struct Search {
+struct Search<'a> {
     cluster: Cluster,
+    /// A profile gives some clusters their own, which say nothing of the others.
+    constants: &'a Constants,
     best: Option<Layout>,
     /// No layout on this cluster is ranked ahead of this.
     least_s: f64,
 }
 
-impl Searched {
+impl<'a> Searched<'a> {
     /// The best layout, unless it is ranked behind `most_s`. Providers that sell the same hardware
     /// share one search, and a search also rules out clusters that differ only for the worse.
     pub fn layout(
         &mut self,
         scenario: &Scenario,
         pins: &LayoutRequest,
-        constants: &Constants,
+        constants: &'a Constants,
         most_s: f64,
     ) -> Option<Layout> {
         let cluster = &scenario.cluster;
         let mut least_s = scenario.least_step_s();
-        for search in self.0.iter().filter(|search| is_no_slower(&search.cluster, cluster)) {
+        let constants = constants.for_scenario(scenario);
+        let alike = self.0.iter().filter(|search| std::ptr::eq(search.constants, constants));
+        for search in alike.filter(|search| is_no_slower(&search.cluster, cluster)) {
             if search.best.is_some() && is_no_slower(cluster, &search.cluster) {
                 return search.best;
             }
@@ -38,7 +42,7 @@ impl Searched {
         let found = best_within(scenario, pins, constants, most_s);
         let best = found.as_ref().map(|plan| plan.setup.layout);
         let least_s = found.as_ref().map_or(most_s, Plan::ranked_s);
-        self.0.push(Search { cluster: cluster.clone(), best, least_s });
+        self.0.push(Search { cluster: cluster.clone(), constants, best, least_s });
         best
     }
 }

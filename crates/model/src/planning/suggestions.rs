@@ -57,8 +57,7 @@ fn candidates(request: &Request, plan: &Plan, calendar: &Calendar) -> Vec<(Remed
     let (workload, software, gpu) =
         (&plan.setup.workload, &plan.setup.software, &plan.setup.cluster.gpu);
     let (input, stack) = (&calendar.input, software.stack());
-    let half =
-        if gpu.peak_flops(Precision::Bf16).is_some() { Precision::Bf16 } else { Precision::Fp16 };
+    let half = gpu.half_precision();
     let mut all = Vec::new();
     let mut offer = |remedy: Remedy, applies: bool, edit: &dyn Fn(&mut Request)| {
         all.extend(applies.then(|| (remedy, request.edited(edit))));

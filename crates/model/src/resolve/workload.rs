@@ -1,6 +1,7 @@
 //! The workload that a request describes.
 
 use crate::options::*;
+use crate::request::MOST_SEQUENCES;
 use crate::{Architecture, Cluster, InputError, ModelKind, Software, Workload, WorkloadRequest};
 
 const USUAL_LORA_RANK: u32 = 16;
@@ -16,7 +17,6 @@ pub(super) fn resolve(
 ) -> Result<Workload, InputError> {
     let task =
         asked.task.unwrap_or(if asked.lora_rank.is_some() { Task::Lora } else { Task::Pretrain });
-    let has_bf16 = cluster.gpu.peak_flops(Precision::Bf16).is_some();
     let seq_len = asked.seq_len.unwrap_or_else(|| usual_seq_len(model, task));
     let image_tokens = asked.image_tokens.unwrap_or(0);
     if image_tokens > seq_len {
@@ -27,11 +27,7 @@ pub(super) fn resolve(
     }
     Ok(Workload {
         task,
-        precision: asked.precision.unwrap_or(if has_bf16 {
-            Precision::Bf16
-        } else {
-            Precision::Fp16
-        }),
+        precision: asked.precision.unwrap_or(cluster.gpu.half_precision()),
         seq_len,
         global_batch: global_batch(asked, model, task, seq_len)?,
         real_token_share: asked.real_token_share.unwrap_or(1.0),
@@ -74,6 +70,8 @@ fn global_batch(
             "{tokens} is not a whole number of sequences of {seq_len}. Give {below} or {}",
             below + u64::from(seq_len)
         )
+    } else if sequences > MOST_SEQUENCES {
+        format!("that is {sequences} sequences of {seq_len}. Give at most {MOST_SEQUENCES} of them")
     } else if asked.global_batch.is_some_and(|batch| batch != sequences) {
         format!(
             "that is {sequences} sequences, which is not the global_batch. Give only one of the two"

@@ -84,9 +84,10 @@ impl Rules<'_> {
             "stages",
             "the {layers} layers cannot be dealt as {stages} to pp {pp} × vp {vp} chunks. Change pp or vp",
         )?;
-        let rounds = if self.is_megatron() { pp } else { (micro_batches / pp).max(1) };
+        // torchtitan runs ⌊m / pp⌋ equal rounds, which a multiple of pp also gives.
+        let divisor = if self.is_megatron() { pp } else { (micro_batches / pp).max(1) };
         require(
-            vp == 1 || divides(rounds, micro_batches),
+            vp == 1 || divides(divisor, micro_batches),
             "vp",
             "interleaving needs the {micro_batches} micro-batches of a step to be a multiple of pp {pp}",
         )?;

@@ -1,0 +1,66 @@
+//! What particular methods and layers hold, against hand-worked cases.
+
+mod common;
+
+use common::forecast;
+use flopcast_model::GIB;
+
+fn assert_near(ours: f64, worked: f64) {
+    assert!((ours / worked - 1.0).abs() < 0.02, "{ours} against {worked}");
+}
+
+#[test]
+fn the_parts_add_up_to_what_a_job_needs() {
+    let memory = forecast("model=llama3-8b gpu=h100-sxm gpus=8").memory;
+    let sum: f64 = memory.parts().iter().map(|(_, gib)| gib).sum();
+    assert!((sum - memory.needed_gib()).abs() < 1e-9);
+}
+
+#[test]
+fn qlora_leaves_routed_experts_in_16_bits() {
+    let job = "model=qwen3-30b-a3b task=qlora gpu=h100-sxm gpus=1 sharding=none";
+    let experts = 48.0 * 128.0 * 3.0 * 2048.0 * 768.0;
+    let attention = 48.0 * 2048.0 * (2.0 * 4096.0 + 2.0 * 512.0);
+    let ends = 2.0 * 151_936.0 * 2048.0;
+    assert_near(forecast(job).memory.weights_gib * GIB, 2.0 * (experts + ends) + 0.516 * attention);
+}
+
+#[test]
+fn sharded_qlora_gathers_packed_weights() {
+    let traffic_s = |task: &str| {
+        let job = "model=llama2-70b gpu=l40s gpus=8 framework=hf-trainer sharding=zero3";
+        let time = forecast(&format!("{job} task={task} lora_rank=1")).time;
+        time.data_traffic_s + time.hidden_traffic_s
+    };
+    // 68.45B weights at 0.516 bytes and 0.52B at 2, against 68.98B at 2.
+    assert_near(traffic_s("qlora") / traffic_s("lora"), 0.264);
+}
+
+#[test]
+fn dispatch_buffers_hold_tokens_as_wide_as_the_experts_take_them() {
+    for (model, top_k, width) in
+        [("nemotron3-super", 22.0, 1024.0), ("deepseek-v4-flash", 6.0, 4096.0)]
+    {
+        let buffers_gib = |seq_len: u32| {
+            let job = "gpu=b200 gpus=64 framework=megatron-lm ep=8";
+            forecast(&format!("{job} model={model} seq_len={seq_len}")).memory.buffers_gib
+        };
+        assert_near(
+            (buffers_gib(8192) - buffers_gib(4096)) * GIB,
+            2.0 * top_k * 4096.0 * width * 2.0,
+        );
+    }
+}
+
+#[test]
+fn recomputation_frees_nothing_that_frozen_experts_never_kept() {
+    let freed_gib = |task: &str| {
+        let job = "model=qwen3-30b-a3b gpu=h100-sxm gpus=8 framework=megatron-bridge ep=8";
+        let [all, selective] = ["none", "selective"].map(|recompute| {
+            forecast(&format!("{job} task={task} recompute={recompute}")).memory.activations_gib
+        });
+        all - selective
+    };
+    // For each token: attention's input, against that, the experts' input and their activations.
+    assert_near(freed_gib("lora") / freed_gib("sft"), 2048.0 / (2.0 * 2048.0 + 8.0 * 768.0));
+}
