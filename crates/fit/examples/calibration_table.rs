@@ -3,13 +3,11 @@
 //!
 //!     cargo run --release -p flopcast-fit --example calibration_table
 
-use std::collections::BTreeMap;
-
 use flopcast_data::{catalog, kernel_timings, run_table, sources, sweeps};
-use flopcast_fit::accuracy::mean;
-use flopcast_fit::calibrate::{Evidence, RunEvidence, calibrate, median};
-use flopcast_fit::corpus::{Entry, entries};
+use flopcast_fit::calibrate::{Evidence, RunEvidence, calibrate};
+use flopcast_fit::corpus::{Entry, entries, grouped};
 use flopcast_fit::refit::{fit_kernels, fit_runs};
+use flopcast_model::statistics::{mean, median};
 use flopcast_model::{Constants, Run, TableKind};
 
 /// Five to calibrate with, and three to judge by.
@@ -25,14 +23,11 @@ fn main() -> std::io::Result<()> {
     let timed = |entry: &&Entry| {
         entry.table.kind == TableKind::Runs && entry.run.measured().step_time_s.is_some()
     };
-    let mut publishers: BTreeMap<&str, Vec<&Run>> = BTreeMap::new();
-    all.iter()
-        .filter(timed)
-        .for_each(|entry| publishers.entry(entry.publisher).or_default().push(entry.run));
 
     let mut table = format!("{COLUMNS}\n|{}\n", " --- |".repeat(9));
     let mut rows = Vec::new();
-    for (publisher, runs) in publishers {
+    for (publisher, own) in grouped(all.iter().filter(timed), |entry| entry.publisher) {
+        let runs: Vec<&Run> = own.iter().map(|entry| entry.run).collect();
         let reported = clusters(&runs, |run| &run.measured().source);
         if reported.is_empty() {
             continue;
@@ -61,7 +56,9 @@ fn main() -> std::io::Result<()> {
     }
     table += &format!(
         "| **median** | | | {} |",
-        cells(std::array::from_fn(|column| median(rows.iter().map(|row| row[column]))))
+        cells(std::array::from_fn(
+            |column| median(rows.iter().map(|row| row[column])).expect("a publisher has a cluster")
+        ))
     );
     println!("{table}");
 
@@ -73,10 +70,7 @@ fn main() -> std::io::Result<()> {
 
 /// The runs on each GPU that share a key, where there are enough.
 fn clusters<'a>(runs: &[&'a Run], key: fn(&'a Run) -> &'a str) -> Vec<Vec<&'a Run>> {
-    let mut clusters: BTreeMap<_, Vec<&Run>> = BTreeMap::new();
-    runs.iter().for_each(|run| {
-        clusters.entry((key(run), &run.setup.cluster.gpu.id)).or_default().push(run)
-    });
+    let clusters = grouped(runs.iter().copied(), |&run| (key(run), &run.setup.cluster.gpu.id));
     clusters.into_values().filter(|runs| runs.len() >= FEWEST_RUNS).collect()
 }
 

@@ -2,7 +2,7 @@
 //! model's errors as readily as good layouts, so a large lead may be a missing cost.
 
 use flopcast_data::{constants, runs, source};
-use flopcast_fit::accuracy::quantile;
+use flopcast_model::statistics::quantiles;
 use flopcast_model::{Framework, LayoutRequest, Run, SearchOptions, search};
 
 const LARGEST_SHOWN: usize = 15;
@@ -29,7 +29,7 @@ fn main() {
         let kept =
             leads.iter().filter(|(run, _)| moe.is_none_or(|moe| run.setup.model.is_moe() == moe));
         let gaps: Vec<f64> = kept.map(|(_, lead)| 100.0 * lead.abs()).collect();
-        let [median, high] = [0.5, 0.9].map(|share| quantile(&gaps, share).unwrap_or_default());
+        let [median, high] = quantiles(gaps.iter().copied(), [0.5, 0.9]).unwrap_or_default();
         println!("| {name} | {} | {median:.1}% | {high:.1}% |", gaps.len());
     }
     println!("\nThe largest leads:");

@@ -28,6 +28,7 @@ mod run;
 mod search;
 mod setup;
 mod stack;
+pub mod statistics;
 
 pub use architecture::*;
 pub use calibrated::{Calibrated, NetworkKind};

@@ -1,6 +1,7 @@
 //! What a shared plan keeps, and how its forecast has moved since.
 
 use flopcast_model::planning::Calendar;
+use flopcast_model::statistics::rounded;
 use flopcast_model::{Catalog, Plan, Request};
 use flopcast_report::{Table, format};
 
@@ -11,7 +12,6 @@ const RELEASE: &str = env!("CARGO_PKG_VERSION");
 impl Headline {
     fn new(plan: &Plan, calendar: &Calendar) -> Self {
         // Four digits are more than any is shown with, and keep a link short.
-        let rounded = |figure: f64| format!("{figure:.3e}").parse().unwrap_or(figure);
         let (forecast, totals) = (&plan.forecast, calendar.totals.as_ref());
         Self {
             step_time_s: rounded(forecast.step_time_s),

@@ -1,6 +1,7 @@
 //! Runs one operation on every GPU at once, as training does: they share power and cooling.
 
-use flopcast_fit::calibrate::{Operation, median};
+use flopcast_fit::calibrate::Operation;
+use flopcast_model::statistics::median;
 
 use crate::reference::{TOLERANCE, Values, expected, relative_error};
 use crate::{Failure, Job, Machine};
@@ -60,7 +61,7 @@ impl<'a> Team<'a> {
         Ok(samples
             .into_iter()
             .zip(last)
-            .map(|(samples, (_, found))| (median(samples), found))
+            .map(|(samples, (_, found))| (median(samples).unwrap_or_default(), found))
             .collect())
     }
 

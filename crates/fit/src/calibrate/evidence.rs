@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use flopcast_model::observed::{CollectiveRow, CollectiveTest, Observed};
 use flopcast_model::planning::Planner;
+use flopcast_model::statistics::rounded;
 use flopcast_model::{
     Architecture, Catalog, Cluster, Constants, Gpu, InputError, MemoryKind, Request, RunRow, quoted,
 };
 
 use super::fitting::{TimedOperation, TimedRun};
 use super::probe_results::SOUND_SECONDS;
-use super::{Operation, ProbeResults, Profile, rounded, thinned};
+use super::{Operation, ProbeResults, Profile, thinned};
 use crate::check::{MeasuredRun, check_network};
 use crate::corpus::grouped;
 

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use flopcast_model::fields::Record;
+use flopcast_model::statistics::{median, rounded};
 use flopcast_model::{Catalog, Cluster, Constants, Generation, Gpu, InputError, Link, Precision};
 
-use super::{Effort, Operation, ProbeResults, ProbedGpu, median, rounded};
+use super::{Effort, Operation, ProbeResults, ProbedGpu};
 
 /// Drivers move the reported memory by tenths of a GiB, and ECC by 6% on some cards.
 const MEMORY_TOLERANCE: f64 = 0.08;
@@ -90,14 +91,9 @@ impl ProbeResults {
         let wanted =
             |precision: Precision| only.map_or(precision.bytes() == 2.0, |only| only == precision);
         let matmuls = self.timings.iter().filter(|timing| matches!(timing.operation, Operation::Matmul(shape) if wanted(shape.precision)));
-        match median(
-            matmuls.map(|timing| {
-                timing.operation.forecast_s(&cluster, constants) / timing.typical_s()
-            }),
-        ) {
-            0.0 => only.map_or(1.0, |_| self.speed_up(gpu, None, constants)),
-            ratio => ratio,
-        }
+        let ratios = matmuls
+            .map(|timing| timing.operation.forecast_s(&cluster, constants) / timing.typical_s());
+        median(ratios).unwrap_or_else(|| only.map_or(1.0, |_| self.speed_up(gpu, None, constants)))
     }
 
     fn sized_like(&self, probed: &ProbedGpu, relative: &Gpu) -> Gpu {

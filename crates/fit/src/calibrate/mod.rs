@@ -21,16 +21,6 @@ pub use profile::{Profile, Range};
 pub use report::{Calibration, Comparison, Errors, LeftOut, calibrate};
 pub use stored::LARGEST_FILE_BYTES;
 
-/// The middle value, or zero where there is none.
-pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
-    crate::accuracy::quantile(&values.into_iter().collect::<Vec<_>>(), 0.5).unwrap_or(0.0)
-}
-
-/// Four digits are more than any measurement tells, and keep files readable.
-fn rounded(value: f64) -> f64 {
-    format!("{value:.3e}").parse().unwrap_or(value)
-}
-
 /// At most `most` of `items`, evenly spread, with the first and the last among them.
 fn thinned<T: Clone>(items: &[T], most: usize) -> Vec<T> {
     if items.len() <= most {

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use flopcast_model::statistics::{median, rounded};
 use flopcast_model::{InputError, Precision};
 use serde::{Deserialize, Serialize};
 
+use super::Operation;
 use super::stored::Format;
-use super::{Operation, median, rounded};
 
 const FORMAT: Format = Format {
     name: "flopcast-probe",
@@ -83,7 +84,7 @@ impl OperationTiming {
 
     /// The model has its own term for a slow GPU, so calibration takes the middle one.
     pub fn typical_s(&self) -> f64 {
-        median(self.seconds.iter().copied())
+        median(self.seconds.iter().copied()).unwrap_or_default()
     }
 }
 
@@ -142,15 +143,17 @@ impl ProbeResults {
             timing.operation.part()
         });
         let mut laggards = Vec::new();
-        for gpu in (0..self.gpus.len()).filter(|_| self.gpus.len() > 1) {
+        for gpu in 0..self.gpus.len() {
             let against_others = |timing: &&OperationTiming| {
                 let mut others = timing.seconds.clone();
-                others.remove(gpu) / median(others)
+                Some(others.remove(gpu) / median(others)?)
             };
-            let each = parts.iter().map(|(part, timings)| Laggard {
-                gpu,
-                part,
-                slowdown: median(timings.iter().map(against_others)),
+            let each = parts.iter().filter_map(|(part, timings)| {
+                Some(Laggard {
+                    gpu,
+                    part,
+                    slowdown: median(timings.iter().filter_map(against_others))?,
+                })
             });
             laggards.extend(each.filter(|laggard| laggard.slowdown >= LAGGING_FROM));
         }

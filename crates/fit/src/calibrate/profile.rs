@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use flopcast_model::fields::{Record, Value};
+use flopcast_model::statistics::rounded;
 use flopcast_model::{
     Calibrated, Catalog, Constants, Framework, Gpu, InputError, NetworkKind, Order, quoted,
 };
@@ -14,9 +15,9 @@ use serde::{Deserialize, Serialize};
 
 use super::factors::{FACTORS, LIMITS, Scope, Values, scaled, with_range};
 use super::fitting::{Fitted, TimedOperation, TimedRun, range_factor, shared_network};
+use super::gpu;
 use super::measurements::{StoredOperation, StoredRun};
 use super::stored::Format;
-use super::{gpu, rounded};
 
 const FORMAT: Format = Format {
     name: "flopcast-profile",

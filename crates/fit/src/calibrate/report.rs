@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use flopcast_model::fields::Record;
 use flopcast_model::planning::Planner;
+use flopcast_model::statistics::mean;
 use flopcast_model::{Catalog, Constants, Gpu, InputError, quoted};
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +12,6 @@ use super::factors::scaled;
 use super::fitting::{Fitted, TimedOperation, TimedRun, shared_network};
 use super::profile::{MOST_FITTED_OPERATIONS, MOST_FITTED_RUNS, published};
 use super::{Evidence, MOST_RUNS, Profile, thinned};
-use crate::accuracy::mean;
 
 /// A run this many times slower or faster than its forecast more likely has a fault, or a wrong
 /// description, than a cluster to learn from.

@@ -37,10 +37,12 @@ impl Format {
         InputError::new(self.field, message)
     }
 
-    /// Whether `text` says near its start that it is of this format.
+    /// Whether `text` says that it is of this format. A tool may have sorted its keys.
     pub fn claims(&self, text: &str) -> bool {
-        let start = &text[..text.floor_char_boundary(200)];
-        start.contains(&format!("\"{}\"", self.name))
+        let is_format = |before: &str| {
+            before.trim_end_matches([' ', '\t', '\r', '\n', ':']).ends_with("\"format\"")
+        };
+        text.match_indices(&format!("\"{}\"", self.name)).any(|(at, _)| is_format(&text[..at]))
     }
 
     pub fn read<T: DeserializeOwned>(&self, text: &str) -> Result<T, InputError> {

@@ -3,6 +3,7 @@
 pub mod observations;
 mod range;
 
+use flopcast_model::statistics::rounded;
 use flopcast_model::{Constants, Evidence, HeldOut, KernelTiming, Prediction};
 
 use crate::corpus::{Entry, grouped};
@@ -121,9 +122,8 @@ fn copy(from: &Constants, to: &mut Constants, evidence: Evidence) {
         .for_each(|((_, value), field)| *field = value);
 }
 
-/// Four digits are more than the data can tell, and keep the stored table readable.
 fn round(constants: &mut Constants) {
     for value in constants.values_mut() {
-        *value = format!("{value:.3e}").parse().unwrap_or(*value);
+        *value = rounded(*value);
     }
 }

@@ -1,8 +1,8 @@
 //! Sets the 80% range from the errors on runs that a fit had not seen.
 
+use flopcast_model::statistics::quantiles;
 use flopcast_model::{Constants, Evidence, Forecast, Setup, TableKind};
 
-use crate::accuracy::quantile;
 use crate::corpus::Entry;
 use crate::solve::Observation;
 
@@ -47,7 +47,8 @@ pub(super) fn fit<'a>(
         .collect();
     let widths =
         super::fit(&misses, base, |evidence| (evidence == Evidence::Errors).then_some(1.0));
-    let errors: Vec<f64> = misses.iter().map(|miss| miss.error / miss.width(&widths)).collect();
-    let end = |share: f64| quantile(&errors, share).map_or(1.0, f64::abs);
-    Constants { range_below: end(0.1), range_above: end(0.9), ..widths }
+    let errors = misses.iter().map(|miss| miss.error / miss.width(&widths));
+    let [range_below, range_above] =
+        quantiles(errors, [0.1, 0.9]).unwrap_or([1.0; 2]).map(f64::abs);
+    Constants { range_below, range_above, ..widths }
 }

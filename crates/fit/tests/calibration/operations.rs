@@ -1,9 +1,9 @@
 use flopcast_data::kernel_timings;
 use flopcast_fit::calibrate::{
     AttentionShape, MatmulShape, Operation, OperationTiming, ProbeResults, ProbedGpu, Product,
-    median,
 };
 use flopcast_model::observed::{CollectiveRow, CollectiveTest, Program};
+use flopcast_model::statistics::median;
 use flopcast_model::{AttentionKernel, Collective, Device, Kernel, KernelTiming, MatmulPass};
 
 use super::*;
@@ -146,7 +146,8 @@ fn real_timings_give_sane_factors() {
             calibrated(&Evidence { probes: vec![(id.into(), results)], ..Evidence::default() });
         let factors = &found.profile.factors;
         let typical =
-            median(found.operations.iter().map(|each| (each.after / each.measured - 1.0).abs()));
+            median(found.operations.iter().map(|each| (each.after / each.measured - 1.0).abs()))
+                .unwrap();
         println!("{id}: median error {typical:.3}, {factors:?}");
         assert_eq!(found.profile.gpu, id);
         assert!((0.75..1.25).contains(&factors["matmul"]), "{id}: {factors:?}");

@@ -91,3 +91,13 @@ fn the_first_version_of_an_added_gpu_still_opens() {
         setup.forecast(&constants).step_time_s / forecast("", &constants).step_time_s;
     assert!((0.8..1.6).contains(&against_h100), "{against_h100}");
 }
+
+#[test]
+fn a_profile_is_known_with_its_keys_in_any_order() {
+    let mut sorted: serde_json::Value = serde_json::from_str(FIXTURE).unwrap();
+    sorted.sort_all_objects();
+    let text = format!("{sorted:#}");
+    assert!(Profile::is_claimed_by(&text));
+    assert_eq!(Profile::from_json(&text), Profile::from_json(FIXTURE));
+    assert!(!Profile::is_claimed_by(r#"{"title": "flopcast-profile"}"#));
+}

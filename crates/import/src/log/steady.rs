@@ -1,9 +1,9 @@
 //! Picks the steady steps out of a series.
 
 use flopcast_model::observed::{Reported, StepPoint, Timing};
+use flopcast_model::statistics::{mean, median, quantiles};
 
 use super::series::{Kept, Reading, Series};
-use crate::text::{median, quantile, sorted};
 
 /// A reading this much above the settled time is not yet steady, or includes a pause.
 const SLOW: f64 = 1.05;
@@ -54,17 +54,18 @@ pub fn steady(series: &Series) -> Option<Steady> {
     leave_out(&mut counts, |at| attempt[at].reading.skipped);
 
     let readings = counted(&counts);
-    let seconds = sorted(readings.iter().map(|reading| reading.seconds));
+    let seconds = || readings.iter().map(|reading| reading.seconds);
+    let [low_s, median_s, high_s] = quantiles(seconds(), [0.1, 0.5, 0.9])?;
     let interval =
         median(attempt.windows(2).map(|pair| pair[1].reading.step - pair[0].reading.step));
     let points = attempt.iter().zip(&counts).step_by(attempt.len().div_ceil(MOST_POINTS));
     let timing = Timing {
         per_token: false,
-        median_s: quantile(&seconds, 0.5)?,
-        mean_s: seconds.iter().sum::<f64>() / seconds.len() as f64,
-        low_s: quantile(&seconds, 0.1)?,
-        high_s: quantile(&seconds, 0.9)?,
-        steps: Some((seconds.len() as f64 * interval.unwrap_or(1.0)).round().min(1e15)),
+        median_s,
+        mean_s: mean(seconds())?,
+        low_s,
+        high_s,
+        steps: Some((readings.len() as f64 * interval.unwrap_or(1.0)).round().min(1e15)),
         points: points
             .map(|(kept, &steady)| StepPoint {
                 step: kept.reading.step,

@@ -1,7 +1,5 @@
 //! Lines, numbers and clock times in the text that programs print.
 
-use flopcast_model::Order;
-
 pub mod clock;
 mod lines;
 
@@ -57,24 +55,6 @@ pub fn split_last_number(text: &str) -> Option<(&str, f64)> {
     Some((before, split_number(&text[before.len()..])?.0))
 }
 
-/// The value at `share` of the way through `sorted`, between its neighbours.
-pub fn quantile(sorted: &[f64], share: f64) -> Option<f64> {
-    let position = share * sorted.len().checked_sub(1)? as f64;
-    let below = sorted[position as usize];
-    let above = sorted.get(position as usize + 1).copied().unwrap_or(below);
-    Some(below + (above - below) * position.fract())
-}
-
-pub fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
-    let mut values: Vec<f64> = values.into_iter().collect();
-    values.order_by(f64::total_cmp);
-    values
-}
-
-pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
-    quantile(&sorted(values), 0.5)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -86,11 +66,5 @@ mod tests {
         assert_eq!(number_after("size 1, global", "size"), Some(1.0));
         assert_eq!(number_after("loss: nan", "loss"), None);
         assert_eq!(number_after("x=1e999", "x"), None);
-    }
-
-    #[test]
-    fn the_median_of_an_even_count_lies_between_the_middle_two() {
-        assert_eq!(median([4.0, 1.0, 2.0, 9.0]), Some(3.0));
-        assert_eq!(median([]), None);
     }
 }

@@ -1,6 +1,7 @@
 //! Scores forecasts against measured runs.
 
-use flopcast_model::{Block, Fit, ModelKind, Order, Prediction, Run, Task};
+use flopcast_model::statistics::{mean, median};
+use flopcast_model::{Block, Fit, ModelKind, Prediction, Run, Task};
 use serde::Serialize;
 
 use crate::corpus::grouped;
@@ -70,10 +71,10 @@ impl Score {
         Self {
             timed_runs: errors.len(),
             mean_error: mean(errors.iter().copied()),
-            median_error: quantile(&errors, 0.5),
+            median_error: median(errors.iter().copied()),
             inside_range: share(runs.iter().filter_map(inside)),
             memory_runs: memory_errors.len(),
-            mean_memory_error: mean(memory_errors.into_iter()),
+            mean_memory_error: mean(memory_errors),
             oom_runs: verdicts(false).count(),
             oom_called_fits: share(verdicts(false).map(|fit| fit == Fit::Fits)),
             ran_called_oom: share(verdicts(true).map(|fit| !fit.runs())),
@@ -148,23 +149,6 @@ impl Grouping {
     }
 }
 
-pub fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
-    (count > 0.0).then(|| sum / count)
-}
-
 fn share(flags: impl Iterator<Item = bool>) -> Option<f64> {
     mean(flags.map(f64::from))
-}
-
-/// The value that `share` of `values` lie below, by linear interpolation.
-pub fn quantile(values: &[f64], share: f64) -> Option<f64> {
-    let mut sorted = values.to_vec();
-    sorted.order_by(f64::total_cmp);
-    let position = share * sorted.len().checked_sub(1)? as f64;
-    let (below, fraction) = (position as usize, position - libm::floor(position));
-    Some(
-        sorted[below]
-            + fraction * (sorted.get(below + 1).unwrap_or(&sorted[below]) - sorted[below]),
-    )
 }
