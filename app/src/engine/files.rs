@@ -9,7 +9,6 @@ use flopcast_report::calibration::profile_summary;
 use flopcast_report::{Inspection, NetworkView};
 use serde::{Deserialize, Serialize};
 
-use super::measured::RunSet;
 use super::{Answer, Basis, Section, answer, measured};
 
 /// A file's name and its text.
@@ -57,11 +56,9 @@ pub fn read(files: &[File], plan: &Request, basis: &Basis) -> Result<Answer, Inp
         reading.sections.push(Section::new(name, vec![Block::Text(about)]));
     }
     let (all, plan) = import_all(&others, plan, basis);
-    let sets: Vec<_> = all
-        .iter()
-        .filter_map(|(name, imported)| RunSet::new(name, imported.as_ref().ok()?, &plan))
-        .collect();
-    measured::describe(&sets, basis, &mut reading);
+    let read =
+        all.iter().filter_map(|(name, imported)| Some((name.as_str(), imported.as_ref().ok()?)));
+    measured::describe(read.collect(), &plan, basis, &mut reading);
     for (name, imported) in all {
         let blocks = match imported {
             Ok(imported) => reading.add(imported, &plan, basis),

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use flopcast_fit::calibrate::{LARGEST_FILE_BYTES, Profile};
 use flopcast_model::planning::Planner;
 use flopcast_model::{Catalog, Constants, InputError};
@@ -49,5 +49,5 @@ impl Context {
 /// Reads a profile or probe results.
 pub fn read_stored<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T, InputError>) -> Result<T> {
     let text = files::read_text(path, LARGEST_FILE_BYTES as u64 >> 20)?;
-    parse(&text).map_err(|error| anyhow!("{}: {}", path.display(), error.message))
+    parse(&text).map_err(files::refusal(path))
 }

@@ -4,31 +4,39 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Error, Result, anyhow, ensure};
+use flopcast_model::InputError;
 use tempfile::NamedTempFile;
 
-/// Reads a file of at most `limit_mib` MiB. The path `-` is standard input.
-pub fn read(path: &Path, limit_mib: u64) -> Result<Vec<u8>> {
-    let failed = || format!("cannot read {}", path.display());
-    let too_large = || format!("{} is too large. The limit is {limit_mib} MiB", path.display());
-    let limit = limit_mib << 20;
-    let source: Box<dyn Read> = if path == Path::new("-") {
-        Box::new(io::stdin())
-    } else {
-        let file = File::open(path).with_context(failed)?;
-        ensure!(file.metadata().with_context(failed)?.len() <= limit, too_large());
-        Box::new(file)
-    };
-    // A pipe has no length, so the read itself is bounded too.
-    let mut bytes = Vec::new();
-    source.take(limit + 1).read_to_end(&mut bytes).with_context(failed)?;
-    ensure!(bytes.len() as u64 <= limit, too_large());
-    Ok(bytes)
+/// A file, and its length where it has one. The path `-` is standard input.
+pub fn open(path: &Path) -> Result<(Box<dyn Read>, u64)> {
+    if path == Path::new("-") {
+        return Ok((Box::new(io::stdin()), 0));
+    }
+    let opened = File::open(path).and_then(|file| Ok((file.metadata()?.len(), file)));
+    let (length, file) = opened.with_context(|| unreadable(path))?;
+    Ok((Box::new(file), length))
 }
 
-/// The same as text: UTF-8, or what its byte order mark says.
+pub fn unreadable(path: &Path) -> String {
+    format!("cannot read {}", path.display())
+}
+
+/// Words a reader's objection to a file as a whole.
+pub fn refusal(path: &Path) -> impl Fn(InputError) -> Error {
+    move |error| anyhow!("{}: {}", path.display(), error.message)
+}
+
+/// Reads at most `limit_mib` MiB of text: UTF-8, or what its byte order mark says.
 pub fn read_text(path: &Path, limit_mib: u64) -> Result<String> {
-    Ok(encoding_rs::UTF_8.decode(&read(path, limit_mib)?).0.into_owned())
+    let too_large = || format!("{} is too large. The limit is {limit_mib} MiB", path.display());
+    let ((source, length), limit) = (open(path)?, limit_mib << 20);
+    ensure!(length <= limit, too_large());
+    // A pipe has no length, so the read itself is bounded too.
+    let mut bytes = Vec::new();
+    source.take(limit + 1).read_to_end(&mut bytes).with_context(|| unreadable(path))?;
+    ensure!(bytes.len() as u64 <= limit, too_large());
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 /// A file to write.
@@ -81,9 +89,9 @@ mod tests {
     fn a_file_past_the_limit_is_refused() {
         let file = NamedTempFile::new().unwrap();
         file.as_file().set_len(1 << 20).unwrap();
-        assert_eq!(read(file.path(), 1).unwrap().len(), 1 << 20);
+        assert_eq!(read_text(file.path(), 1).unwrap().len(), 1 << 20);
         file.as_file().set_len((1 << 20) + 1).unwrap();
-        assert!(read(file.path(), 1).unwrap_err().to_string().contains("The limit is 1 MiB"));
+        assert!(read_text(file.path(), 1).unwrap_err().to_string().contains("The limit is 1 MiB"));
     }
 
     #[test]

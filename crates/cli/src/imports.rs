@@ -1,29 +1,22 @@
 //! Streams a user's file into the reader that tells its kind.
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flopcast_import::{FileSetup, Imported, Reader};
-use flopcast_model::{Catalog, InputError, Request};
+use flopcast_model::{Catalog, Request};
 
-use crate::output;
+use crate::{files, output, tables};
 
 const PIECE_BYTES: usize = 1 << 18;
 
 /// The path `-` is standard input.
 pub fn read(path: &Path, catalog: &Catalog) -> Result<Imported> {
-    let failed = || format!("cannot read {}", path.display());
-    let refused = |error: InputError| anyhow!("{}: {}", path.display(), error.message);
-    let source: Box<dyn Read> = if path == Path::new("-") {
-        Box::new(io::stdin())
-    } else {
-        let file = File::open(path).with_context(failed)?;
-        Reader::check_size(file.metadata().with_context(failed)?.len()).map_err(refused)?;
-        Box::new(file)
-    };
+    let ((source, length), refused) = (files::open(path)?, files::refusal(path));
+    Reader::check_size(length).map_err(&refused)?;
+    let failed = || files::unreadable(path);
     let mut text =
         DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
     let (mut reader, mut piece) = (
@@ -31,10 +24,14 @@ pub fn read(path: &Path, catalog: &Catalog) -> Result<Imported> {
         Vec::with_capacity(PIECE_BYTES),
     );
     while text.by_ref().take(PIECE_BYTES as u64).read_to_end(&mut piece).with_context(failed)? > 0 {
-        reader.feed(&piece).map_err(refused)?;
+        reader.feed(&piece).map_err(&refused)?;
         piece.clear();
     }
-    reader.finish(catalog).map_err(refused)
+    let imported = reader.finish(catalog).map_err(refused)?;
+    if let Imported::Runs(table) = &imported {
+        tables::warn_of_ignored_columns(path, table);
+    }
+    Ok(imported)
 }
 
 /// The setup in a file of any kind, for `--from`.

@@ -5,13 +5,13 @@
 
 mod commands;
 mod context;
-pub mod files;
+mod files;
 mod imports;
 mod measured;
 mod offers;
-pub mod output;
-pub mod setup;
-pub mod tables;
+mod output;
+mod setup;
+mod tables;
 
 use std::process::ExitCode;
 

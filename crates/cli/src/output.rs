@@ -24,7 +24,7 @@ pub fn print(text: impl Display) -> Result<()> {
 /// Prints the parts that are not empty, with a blank line between them.
 pub fn print_sections(sections: impl IntoIterator<Item = String>) -> Result<()> {
     let filled: Vec<_> = sections.into_iter().filter(|section| !section.is_empty()).collect();
-    print(filled.join("\n\n"))
+    print(harmless(&filled.join("\n\n")))
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
@@ -33,7 +33,12 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
 
 /// Progress or a warning. One that cannot be shown is no reason to stop.
 pub fn note(text: impl Display) {
-    let _ = writeln!(io::stderr(), "{text}");
+    let _ = writeln!(io::stderr(), "{}", harmless(&text.to_string()));
+}
+
+/// A file may come from anyone, and its control characters would command the terminal.
+fn harmless(text: &str) -> String {
+    text.replace(|letter: char| letter.is_control() && letter != '\n', " ")
 }
 
 /// A table as aligned text, with columns of numbers to the right.

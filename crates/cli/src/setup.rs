@@ -73,8 +73,8 @@ fn set_model(request: &mut Request, text: &str, context: &Context) -> Result<()>
 
 fn set_model_from_config(request: &mut Request, path: &Path) -> Result<()> {
     let file = if path.is_dir() { path.join("config.json") } else { path.into() };
-    let bytes = files::read(&file, hf::LARGEST_CONFIG_MIB as u64)?;
-    let config = hf::read_config(&String::from_utf8_lossy(&bytes))
+    let text = files::read_text(&file, hf::LARGEST_CONFIG_MIB as u64)?;
+    let config = hf::read_config(&text)
         .map_err(|error| anyhow!("--model: {}: {}", file.display(), error.message))?;
     config.assumptions.iter().for_each(output::note);
     request.set_custom_model(&config.model);

@@ -109,6 +109,54 @@ fn two_sets_are_paired_by_job_and_reproduce_nemos_table() {
     assert_eq!((&matrix["failed"], &matrix["runs"][0]["passed"]), (&1.into(), &false.into()));
 }
 
+const COLUMNS: &str = "model,gpu,gpus,seq_len,global_batch,step_time_s,outcome\n";
+
+#[test]
+fn bad_rows_are_named_the_rest_go_on_and_no_gate_passes() {
+    let rows = "llama3-8b,h100-sxm,many,8192,32,4\nllama3-8b,h100-sxm,8,8192,32,4\nnone,h100-sxm,8,8192,32,4\n";
+    let run = |arguments| {
+        let ran = with_files(&[("a.csv", &format!("{COLUMNS}{rows}"))], arguments);
+        for named in ["a.csv, line 2: gpus", "a.csv, line 4: model"] {
+            assert!(ran.stderr.contains(named), "{}", ran.stderr);
+        }
+        ran
+    };
+    run("summary a.csv").exits(0).prints("| 8,192 |");
+    run("check --runs a.csv --fail-below 0").exits(2).prints("a.csv, line 3").prints("Fails");
+    let json = run("check --runs a.csv --fail-below 0 --json").exits(2).json();
+    assert_eq!((&json["passed"], &json["runs"][0]["passed"]), (&false.into(), &true.into()));
+    assert_eq!(common::rows(&json["errors"]).len(), 2);
+    with_files(&[("a.csv", COLUMNS)], "summary a.csv --csv").refuses("no run");
+}
+
+#[test]
+fn the_runs_that_are_left_of_two_tables_are_not_taken_for_one_job() {
+    let table = |first: &str, second: &str| {
+        format!(
+            "{COLUMNS}llama3-8b,h100-sxm,8,8192,32,{first}\nllama3-70b,h100-sxm,8,8192,32,{second}\n"
+        )
+    };
+    let files = [("new.csv", &*table("4", ",oom")), ("old.csv", &*table(",oom", "40"))];
+    with_files(&files, "check --runs new.csv --baseline old.csv").refuses("none is left");
+}
+
+#[test]
+fn a_batch_in_tokens_counts_against_a_baseline() {
+    let new = "model,seq_len,global_batch_tokens,step_time_s\nllama3-8b,8192,1048576,2\n";
+    let old = "model,seq_len,global_batch,step_time_s\nllama3-8b,4096,128,1\n";
+    let ran = with_files(&[("new", new), ("old", old)], "check --runs new --baseline old --json");
+    assert_eq!(ran.exits(0).json()["ratio"], 1.0);
+}
+
+#[test]
+fn a_misspelt_column_is_named_without_its_control_characters() {
+    let table = "model,gpu,gpus,seqlen\u{1b}[2J,step_time_s\nllama3-8b,h100-sxm,8,512,4\n";
+    for command in ["summary", "check --runs", "plan --from"] {
+        let warned = with_files(&[("a.csv", table)], &format!("{command} a.csv")).stderr;
+        assert!(warned.contains("ignoring the columns seqlen [2J"), "{command}: {warned}");
+    }
+}
+
 #[test]
 fn a_models_name_is_no_formula_in_the_csv() {
     flopcast(&format!("summary {JOB} --set model.name==1+1 --csv")).exits(0).prints("\n'=1+1,32,");

@@ -12,8 +12,11 @@ fn a_config_plans_like_the_catalog_model_of_its_shape() {
     let config = r#"{"model_type": "llama", "intermediate_size": 14336,
         "num_key_value_heads": 8, "vocab_size": 128256}"#;
     std::fs::write(folder.path().join("config.json"), config).unwrap();
+    // As PowerShell saves it.
+    let utf16 = "\u{feff}".encode_utf16().chain(config.encode_utf16()).flat_map(u16::to_le_bytes);
+    std::fs::write(folder.path().join("wide.json"), Vec::from_iter(utf16)).unwrap();
     let known = flopcast(&format!("plan --model llama3-8b {JOB}")).exits(0).json();
-    for path in ["config.json", "."] {
+    for path in ["config.json", ".", "wide.json"] {
         let read =
             flopcast_in(folder.path(), &format!("plan --model {path} {JOB}")).exits(0).json();
         for figure in ["step_time_s", "peak_memory_gib"] {

@@ -55,11 +55,7 @@ pub fn price(cluster: &Cluster) -> Option<String> {
 pub fn assumptions(request: &Request, plan: &Plan, calendar: &Calendar) -> Vec<String> {
     let mut all = cluster_assumptions(request, &plan.setup.cluster);
     let used = plan.setup.to_request(&Default::default());
-    let open = |names: &[&str]| -> Vec<String> {
-        let left_open = names.iter().filter(|name| request.get(name).is_none());
-        left_open.filter_map(|name| Some(format!("{name} {}", used.get(name)?))).collect()
-    };
-    let batch = if request.workload.global_batch_tokens.is_some() { "" } else { "global_batch" };
+    let open = |names: &[&str]| defaults_taken(request, &used, names);
     let groups = [
         (
             "Workload",
@@ -67,7 +63,7 @@ pub fn assumptions(request: &Request, plan: &Plan, calendar: &Calendar) -> Vec<S
                 "task",
                 "precision",
                 "seq_len",
-                batch,
+                "global_batch",
                 "optimizer",
                 "lora_rank",
                 "lora_targets",
@@ -105,6 +101,18 @@ pub fn assumptions(request: &Request, plan: &Plan, calendar: &Calendar) -> Vec<S
         all.push(format!("{rate} failures in 1,000 days of 8 GPUs. Queueing, start-up and evaluation take no time."));
     }
     all
+}
+
+/// `precision bf16`, for each of `names` that `request` left open and `used` fills.
+pub(crate) fn defaults_taken(request: &Request, used: &Request, names: &[&str]) -> Vec<String> {
+    let in_tokens = request.workload.global_batch_tokens.is_some();
+    let is_open =
+        |name: &&&str| request.get(name).is_none() && !(in_tokens && **name == "global_batch");
+    names
+        .iter()
+        .filter(is_open)
+        .filter_map(|name| Some(format!("{name} {}", used.get(name)?)))
+        .collect()
 }
 
 fn cluster_assumptions(request: &Request, cluster: &Cluster) -> Vec<String> {

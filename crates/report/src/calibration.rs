@@ -3,52 +3,33 @@
 use flopcast_fit::calibrate::{
     Calibration, Comparison, Errors, Evidence, FACTORS, LeftOut, Profile, RunEvidence,
 };
+use flopcast_fit::check::MeasuredRun;
 use flopcast_import::Imported;
 use flopcast_model::{Constants, InputError, NetworkKind, Scenario};
 use serde::{Deserialize, Serialize};
 
-use crate::{Table, format};
+use crate::format::{self, MOST_LISTED, shortened};
+use crate::{RunSet, Table};
 
-/// A table of runs lists this many, and a list of what was left out as well.
-const MOST_LISTED: usize = 20;
-
-/// Adds a log, nccl-tests output or a runs table, and returns a warning for each unreadable row.
+/// Adds a log, nccl-tests output or a runs table, and returns a warning for each row left out.
 pub fn add_evidence(
     evidence: &mut Evidence,
     file: &str,
     imported: Imported,
 ) -> Result<Vec<String>, InputError> {
-    let mut warnings = Vec::new();
+    let mut set = RunSet::default();
     match imported {
-        Imported::Log(log) => {
-            evidence.runs.push(RunEvidence {
-                label: file.into(),
-                request: log.setup.request,
-                observed: log.observed,
-            });
-        }
         Imported::Nccl(tests) => {
-            evidence
-                .collective_tests
-                .extend(tests.into_iter().map(|test| (format!("{file}, {}", test.program), test)));
+            let labelled =
+                tests.into_iter().map(|test| (format!("{file}, {}", test.program), test));
+            evidence.collective_tests.extend(labelled);
         }
-        Imported::Runs(table) => {
-            for row in table.rows {
-                let label = format!("{file}, line {}", row.line);
-                match row.value {
-                    Ok(row) => evidence.runs.push(RunEvidence::of_row(label, row)),
-                    Err(error) => warnings.push(format!("{label}: {error}")),
-                }
-            }
-        }
-        _ => {
-            return Err(InputError::new(
-                "file",
-                "it holds no measurement. Give a training log, nccl-tests output or a runs table",
-            ));
-        }
+        other => set.add(file, other, &Ok)?,
     }
-    Ok(shortened(warnings))
+    for (label, MeasuredRun { request, observed, .. }) in set.labels.into_iter().zip(set.runs) {
+        evidence.runs.push(RunEvidence { label, request, observed });
+    }
+    Ok(shortened([set.errors, set.unfinished].concat()))
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -215,12 +196,4 @@ fn notes(calibration: &Calibration) -> Vec<String> {
         notes.push("These runs do not forecast each other better than the published fit does. Check that they come from one cluster and one software stack.".into());
     }
     notes
-}
-
-fn shortened(mut lines: Vec<String>) -> Vec<String> {
-    if lines.len() > MOST_LISTED {
-        let more = lines.split_off(MOST_LISTED).len();
-        lines.push(format!("and {more} more"));
-    }
-    lines
 }

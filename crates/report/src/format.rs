@@ -1,5 +1,7 @@
 //! Numbers for people. Forecasts get three significant digits, which is more than they can claim.
 
+pub(crate) const MOST_LISTED: usize = 20;
+
 const MINUTE: f64 = 60.0;
 const HOUR: f64 = 3600.0;
 const DAY: f64 = 86_400.0;
@@ -124,6 +126,16 @@ pub fn range(low: f64, high: f64, format: impl Fn(f64) -> String) -> String {
 pub fn counted(count: impl Into<f64>, noun: &str) -> String {
     let count = whole(count);
     format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}
+
+/// The first lines of a list that may be as long as a user's table, and the count of the rest.
+pub fn shortened(mut lines: Vec<String>) -> Vec<String> {
+    if lines.len() > MOST_LISTED {
+        let more = lines.len() - MOST_LISTED;
+        lines.truncate(MOST_LISTED);
+        lines.push(format!("and {} more", whole(more as f64)));
+    }
+    lines
 }
 
 #[cfg(test)]

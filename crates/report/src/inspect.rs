@@ -60,7 +60,7 @@ impl Inspection {
                 });
                 shown.title =
                     format!("Table of {}", format::counted(table.rows.len() as f64, "run"));
-                shown.notes = errors.take(MOST_ROW_ERRORS).collect();
+                shown.notes = format::shortened(errors.collect());
                 shown.unresolved.clone_from(&table.ignored_columns);
             }
         }
@@ -78,8 +78,6 @@ impl Inspection {
         }
     }
 }
-
-const MOST_ROW_ERRORS: usize = 10;
 
 fn values_table(values: Vec<(impl Into<String>, Value)>) -> Table {
     let mut table = Table::default();
@@ -184,11 +182,11 @@ pub fn inspection_json(imported: &Imported) -> serde_json::Value {
     )
 }
 
-fn merged(first: serde_json::Value, second: serde_json::Value) -> serde_json::Value {
-    let fields = [first, second]
-        .into_iter()
-        .filter_map(|object| serde_json::from_value::<Map<_, _>>(object).ok());
-    fields.flatten().collect::<Map<_, _>>().into()
+fn merged(mut first: serde_json::Value, second: serde_json::Value) -> serde_json::Value {
+    if let (Some(fields), serde_json::Value::Object(more)) = (first.as_object_mut(), second) {
+        fields.extend(more);
+    }
+    first
 }
 
 fn log_json(log: &TrainingLog) -> serde_json::Value {

@@ -17,13 +17,16 @@ mod offer;
 mod plan;
 pub mod probe;
 mod reasons;
+mod runs;
 mod table;
 
 pub use accuracy::{Accuracy, Scores};
 pub use assumptions::{assumptions, price, warnings};
 pub use breakdown::{memory_table, operators_table, time_table};
 pub use calendar::{calendar_table, input_table, input_verdict, limits_verdict};
-pub use check::{BaselineView, CheckView, NetworkView, Summary, SuspectView, verdict_label};
+pub use check::{
+    BaselineView, CheckView, Matrix, NetworkView, Summary, SuspectView, verdict_label,
+};
 pub use clusters::{afford_table, clusters_table, clusters_verdict, scaling_table};
 pub use inspect::{Inspection, inspection_json, log_notes, observed_table};
 pub use json::{PlanJson, TotalsJson};
@@ -35,4 +38,5 @@ pub use plan::{
     workload_summary,
 };
 pub use reasons::{fewest_gpus, longest_sequence, why_best, why_no_fit, why_slower};
+pub use runs::RunSet;
 pub use table::Table;

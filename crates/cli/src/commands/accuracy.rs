@@ -61,14 +61,8 @@ pub fn run(args: Args, context: &Context) -> Result<Answer> {
 fn measured_runs(path: &Path, catalog: &Catalog) -> Result<Vec<Run>> {
     let mut runs = Vec::new();
     for row in tables::read(path, read_runs)?.rows {
-        match row.value.and_then(|row| Run::new(row, catalog)) {
-            Ok(run) => runs.push(run),
-            Err(error) => output::note(format_args!(
-                "warning: {}, line {}: {error}",
-                path.display(),
-                row.line
-            )),
-        }
+        let run = row.value.and_then(|row| Run::new(row, catalog));
+        runs.extend(tables::usable(path, row.line, run));
     }
     let is_measured = |run: &Run| {
         run.measured().step_time_s.is_some() || run.stated_memory().is_some() || !run.ran()

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use flopcast_fit::calibrate::{Evidence, ProbeResults, calibrate};
 use flopcast_import::Imported;
 use flopcast_import::table::read_runs;
@@ -111,8 +111,8 @@ fn gather(args: &Args, context: &Context) -> Result<Evidence> {
         args.log.iter().chain(&args.nccl).map(|path| (path, imports::read(path, &catalog)));
     for (path, imported) in tables.chain(others) {
         let file = path.display().to_string();
-        let warnings = add_evidence(&mut evidence, &file, imported?)
-            .map_err(|error| anyhow!("{file}: {}", error.message))?;
+        let warnings =
+            add_evidence(&mut evidence, &file, imported?).map_err(files::refusal(path))?;
         warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
     }
     evidence.models = Some(catalog.models);

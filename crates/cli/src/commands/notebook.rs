@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail};
 use flopcast_model::InputError;
-use flopcast_model::planning::Planner;
 use flopcast_notebook::{
     self as notebook, Block, Cell, LARGEST_FILE_BYTES, Link, Notebook, Output,
 };
@@ -75,7 +74,7 @@ impl Source {
 
 pub fn run(args: Args, context: &Context) -> Result<Answer> {
     let notebook = args.source.open()?;
-    let planner = Planner::new(&context.catalog, &context.constants);
+    let planner = context.planner();
     let without_charts = |cell| {
         let mut result =
             notebook::run(cell, &notebook::Context { planner, width: CHART_WIDTH }, &mut |_| {});
@@ -96,10 +95,7 @@ pub fn run(args: Args, context: &Context) -> Result<Answer> {
             let blocks: Vec<_> = result.blocks.iter().map(text).collect();
             output::section(cell.heading(), &blocks.join("\n\n"))
         });
-        // A notebook may come from anyone, and control characters would command the terminal.
-        let harmless =
-            |text: String| text.replace(|letter: char| letter.is_control() && letter != '\n', " ");
-        output::print_sections([notebook.title.clone()].into_iter().chain(sections).map(harmless))?;
+        output::print_sections([notebook.title.clone()].into_iter().chain(sections))?;
     }
     let problem =
         (1..).zip(&results).find_map(|(number, result)| Some((number, result.problems().next()?)));

@@ -9,7 +9,8 @@ use flopcast_fit::refit::refit;
 
 use super::Answer;
 use crate::context::Context;
-use crate::{files, output};
+use crate::files::{self, NewFile};
+use crate::output;
 
 /// Fit and cross-validate the model's constants, for work on flopcast itself
 ///
@@ -32,11 +33,20 @@ pub fn run(args: Args, _context: &Context) -> Result<Answer> {
     output::note("Fitting, then again without each fold of series and each publisher");
     let fitted = refit(&entries(&tables, sources()), &kernel_timings());
     let (runs, sweeps) = fitted.held_out.split_at(run_table().runs.len());
-    files::write(&args.out.join("constants.csv"), constants_csv(&fitted.constants))?;
+    let mut texts = vec![
+        (args.out.join("constants.csv"), constants_csv(&fitted.constants)),
+        (held_out.join("runs.csv"), held_out_csv(runs)),
+        (held_out.join("sweeps.csv"), held_out_csv(sweeps)),
+    ];
     if let Some(from_kernels) = &fitted.constants.from_kernels {
-        files::write(&args.out.join("kernel-constants.csv"), constants_csv(from_kernels))?;
+        texts.push((args.out.join("kernel-constants.csv"), constants_csv(from_kernels)));
     }
-    files::write(&held_out.join("runs.csv"), held_out_csv(runs))?;
-    files::write(&held_out.join("sweeps.csv"), held_out_csv(sweeps))?;
+    // The held-out forecasts are true only of these constants, so all are replaced or none.
+    let new_files = texts.iter().map(|(path, text)| NewFile {
+        path,
+        contents: text.as_bytes(),
+        executable: false,
+    });
+    files::write_all(&new_files.collect::<Vec<_>>())?;
     Ok(Answer::Yes)
 }

@@ -2,15 +2,14 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result};
-use flopcast_fit::check::{MeasuredRun, SummaryRow, pair};
-use flopcast_report::Summary;
+use anyhow::Result;
+use flopcast_fit::check::MeasuredRun;
+use flopcast_report::{RunSet, Summary};
 
 use super::Answer;
 use crate::context::Context;
-use crate::measured::Runs;
-use crate::output;
 use crate::setup::SetupArgs;
+use crate::{measured, output};
 
 const EXAMPLES: &str = "Examples:
   flopcast summary --model llama2-13b --gpu h100-sxm --gpus 16 --precision fp8
@@ -36,30 +35,23 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<Answer> {
     let request = args.setup.request(context)?;
-    let (mut runs, baseline) = (
-        Runs::read(&args.files, &request, context)?,
-        Runs::read(&args.baseline, &request, context)?,
-    );
-    if args.files.is_empty() {
-        runs.push("the setup".into(), MeasuredRun { request, ..MeasuredRun::default() });
+    let baseline = measured::read(&args.baseline, &request, context)?;
+    let runs = if args.files.is_empty() {
+        RunSet::of_one("the setup", MeasuredRun { request, ..MeasuredRun::default() })
+    } else {
+        measured::read(&args.files, &request, context)?
+    };
+    let mut summary = Summary::new(runs, baseline, context.planner(), args.csv);
+    let left_out = std::mem::take(&mut summary.left_out);
+    if summary.tables.is_empty() {
+        return Err(measured::unusable(left_out));
     }
-    let row = |set: &Runs, at: usize| {
-        SummaryRow::new(&set.runs[at], context.planner()).with_context(|| set.labels[at].clone())
-    };
-    let entry = |(at, partner): (usize, Option<usize>)| {
-        Ok((row(&runs, at)?, partner.map(|at| row(&baseline, at)).transpose()?))
-    };
-    let entries: Vec<_> = pair(&runs.runs, &baseline.runs)
-        .into_iter()
-        .enumerate()
-        .map(entry)
-        .collect::<Result<_>>()?;
-    let summary = Summary::new(&entries, args.csv);
+    measured::warn_of_left_out(left_out);
     if !args.csv {
         output::print(summary.to_markdown())?;
         return Ok(Answer::Yes);
     }
-    let table = summary.as_one_table();
+    let table = summary.into_one_table();
     output::stream(|out| {
         let mut writer = csv::Writer::from_writer(out);
         for row in [&table.header].into_iter().chain(&table.rows) {

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use flopcast_model::InputError;
 use flopcast_model::fields::Value;
+use flopcast_model::{InputError, Request};
 
 use super::{MeasuredRun, Verdict};
 
 /// Two healthy runs of one job differ by about this much.
 const LEAST_NOISE: f64 = 0.03;
 /// The fields that make two rows of a matrix the same job.
-const JOB_FIELDS: [&str; 6] = ["model", "task", "gpus", "nodes", "seq_len", "global_batch"];
+const JOB_FIELDS: [&str; 7] =
+    ["model", "task", "gpus", "nodes", "seq_len", "global_batch", "global_batch_tokens"];
 /// The search for a row's partner looks at this many unpaired rows of the same job.
 const MOST_CANDIDATES: usize = 64;
 
@@ -25,9 +26,8 @@ pub struct Comparison {
 
 pub fn compare(run: &MeasuredRun, baseline: &MeasuredRun) -> Result<Comparison, InputError> {
     let (timing, before) = (run.timing()?, baseline.timing()?);
-    let growth = |size: fn(&MeasuredRun) -> Option<u32>| {
-        size(run).zip(size(baseline)).map_or(1.0, |(now, then)| f64::from(now) / f64::from(then))
-    };
+    let growth =
+        |size: fn(&Request) -> Option<f64>| Some(size(&run.request)? / size(&baseline.request)?);
     let ratio = if timing.per_token || before.per_token {
         let rates = run
             .observed
@@ -40,10 +40,14 @@ pub fn compare(run: &MeasuredRun, baseline: &MeasuredRun) -> Result<Comparison, 
                 "one log gives only tokens a second, and the other only step times. Give whole logs",
             )
         };
-        rates.map(|(now, then)| now / then).ok_or_else(unlike)?
+        let gpus = growth(|request| request.cluster.gpus.map(f64::from));
+        gpus.unwrap_or(1.0) * rates.map(|(now, then)| now / then).ok_or_else(unlike)?
     } else {
-        let tokens = growth(|run| run.request.workload.global_batch)
-            * growth(|run| run.request.workload.seq_len);
+        // What only one of them states is taken to be the same in both.
+        let tokens = growth(step_tokens).unwrap_or_else(|| {
+            growth(|request| request.workload.global_batch.map(f64::from)).unwrap_or(1.0)
+                * growth(|request| request.workload.seq_len.map(f64::from)).unwrap_or(1.0)
+        });
         tokens * before.median_s / timing.median_s
     };
     let noise = LEAST_NOISE.max(timing.spread().min(before.spread()) / 2.0);
@@ -63,11 +67,16 @@ pub fn compare(run: &MeasuredRun, baseline: &MeasuredRun) -> Result<Comparison, 
     })
 }
 
+fn step_tokens(request: &Request) -> Option<f64> {
+    let workload = &request.workload;
+    let in_sequences = || Some(f64::from(workload.global_batch?) * f64::from(workload.seq_len?));
+    workload.global_batch_tokens.map(|tokens| tokens as f64).or_else(in_sequences)
+}
+
 /// For each run, its baseline: the unpaired one of the same job whose setup is nearest.
-/// A single baseline serves a single run whatever they state.
 pub fn pair(runs: &[MeasuredRun], baselines: &[MeasuredRun]) -> Vec<Option<usize>> {
-    if runs.len() == 1 && baselines.len() == 1 {
-        return vec![Some(0)];
+    if baselines.is_empty() {
+        return vec![None; runs.len()];
     }
     let job = |run: &MeasuredRun| {
         JOB_FIELDS.map(|name| run.request.get(name).map(|value| value.to_string()))

@@ -20,9 +20,7 @@ pub struct NetworkCheck {
     pub cluster: Cluster,
     pub sizes: Vec<SizeCheck>,
     /// Over the large messages.
-    pub busbw_gbs: f64,
     pub expected_busbw_gbs: f64,
-    pub ratio: f64,
     pub verdict: Verdict,
     /// Whether the test stopped before the large messages, so that its largest stands for them.
     pub stops_early: bool,
@@ -93,15 +91,11 @@ pub fn check_network(
         expected_s: expected_s(row),
         expected_busbw_gbs: expected_gbs(row),
     };
-    let (busbw_gbs, expected_busbw_gbs) =
-        (large_message_busbw_gbs(test), mean_over_large(test, expected_gbs));
-    let ratio = busbw_gbs / expected_busbw_gbs;
+    let expected_busbw_gbs = mean_over_large(test, expected_gbs);
     Ok(NetworkCheck {
         sizes: test.rows.iter().map(size).collect(),
-        busbw_gbs,
         expected_busbw_gbs,
-        ratio,
-        verdict: match ratio {
+        verdict: match large_message_busbw_gbs(test) / expected_busbw_gbs {
             ratio if ratio < USUAL_LEAST_SHARE => Verdict::Slow,
             ratio if ratio * USUAL_LEAST_SHARE > 1.0 => Verdict::Faster,
             _ => Verdict::Normal,

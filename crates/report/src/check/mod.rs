@@ -1,6 +1,7 @@
 //! The findings of a check, ready to show.
 
 mod baseline;
+mod matrix;
 mod network;
 mod summary;
 mod suspects;
@@ -11,8 +12,10 @@ use flopcast_model::planning::Planner;
 use flopcast_model::{Forecast, InputError, MemoryKind, Request};
 use serde::{Deserialize, Serialize};
 
+use crate::assumptions::defaults_taken;
 use crate::{NearestRun, Offer, Table, format};
 pub use baseline::BaselineView;
+pub use matrix::Matrix;
 pub use network::NetworkView;
 pub use summary::Summary;
 pub use suspects::SuspectView;
@@ -112,12 +115,12 @@ fn figures(run: &MeasuredRun, judged: &Judged) -> Table {
             .concat(),
     );
     let mut rate = |label: &str, expected: f64, show: fn(f64) -> String| {
-        let at = |step_s: f64| expected * forecast.step_time_s / step_s;
+        let range = judged.plan.rate(expected);
         table.row([
             label.into(),
             show(expected * judged.ratio),
             show(expected),
-            format::range(at(high_s), at(low_s), show),
+            format::range(range.low, range.high, show),
         ]);
     };
     rate("Tokens/s/GPU", forecast.tokens_per_s_per_gpu, format::number);
@@ -209,19 +212,12 @@ fn assumptions(run: &MeasuredRun, judged: &Judged, planner: Planner) -> Vec<Stri
     let mut all =
         vec![format!("Layout: {}. What was not given is {filled}.", crate::layout_summary(setup))];
     let used = setup.to_request(planner.catalog);
-    let batch = if request.workload.global_batch_tokens.is_some() { "" } else { "global_batch" };
-    let network = if setup.cluster.network_assumed && setup.cluster.nodes() > 1 {
-        ["fabric", "node_gbps"]
-    } else {
-        [""; 2]
-    };
-    let telling = ["task", "precision", "seq_len", batch, "framework", "attention", "compile"]
-        .into_iter()
-        .chain(network);
-    let open: Vec<_> = telling
-        .filter(|name| request.get(name).is_none())
-        .filter_map(|name| Some(format!("{name} {}", used.get(name)?)))
-        .collect();
+    let telling =
+        ["task", "precision", "seq_len", "global_batch", "framework", "attention", "compile"];
+    let mut open = defaults_taken(request, &used, &telling);
+    if setup.cluster.network_assumed && setup.cluster.nodes() > 1 {
+        open.extend(defaults_taken(request, &used, &["fabric", "node_gbps"]));
+    }
     all.extend(
         (!open.is_empty()).then(|| format!("Not given, and taken as: {}.", open.join(", "))),
     );

@@ -1,10 +1,10 @@
 //! Runs as a performance summary, in the columns of NeMo's.
 
-use flopcast_fit::check::SummaryRow;
+use flopcast_fit::check::{SummaryRow, Verdict};
 use flopcast_model::Setup;
-use serde::{Deserialize, Serialize};
+use flopcast_model::planning::Planner;
 
-use crate::{Table, format, markdown};
+use crate::{RunSet, Table, format, markdown};
 
 const PRE_TRAINING: [&str; 12] = [
     "Model",
@@ -34,16 +34,20 @@ const FINE_TUNING: [&str; 11] = [
     "Est. time to finetune in mins (10M tokens)",
 ];
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Default)]
 pub struct Summary {
     /// The precision, software and GPU, where all rows share them. Otherwise they are columns.
     pub conditions: Vec<String>,
     /// Pre-training and fine-tuning, each under its title.
     pub tables: Vec<(String, Table)>,
+    /// A line for each run that is slower than its forecast.
+    pub slow: Vec<String>,
+    /// A line for each run or baseline that is not in the tables, with the cause.
+    pub left_out: Vec<String>,
 }
 
-/// A run, with the same job from the set that it is compared with.
-type Entry = (SummaryRow, Option<SummaryRow>);
+/// A run, with its baseline's tokens a second on each GPU.
+type Entry = (SummaryRow, Option<f64>);
 type Condition = (&'static str, fn(&SummaryRow) -> String);
 
 const CONDITIONS: [Condition; 4] = [
@@ -59,10 +63,41 @@ const CONDITIONS: [Condition; 4] = [
 
 impl Summary {
     /// With `for_spreadsheets`, numbers have no separators and every condition is a column.
-    pub fn new(entries: &[Entry], for_spreadsheets: bool) -> Self {
+    pub fn new(
+        measured: RunSet,
+        baseline: RunSet,
+        planner: Planner,
+        for_spreadsheets: bool,
+    ) -> Self {
+        let partners = measured.partners(&baseline);
+        let (mut entries, mut slow) = (Vec::with_capacity(partners.len()), Vec::new());
+        let mut left_out = measured.errors;
+        left_out.extend(baseline.errors);
+        let mut row = |label: &String, run| {
+            SummaryRow::new(run, planner)
+                .map_err(|error| left_out.push(format!("{label}: {error}")))
+                .ok()
+        };
+        for ((label, run), partner) in measured.labels.iter().zip(&measured.runs).zip(partners) {
+            let Some(now) = row(label, run) else { continue };
+            if let Some((Verdict::Slow, ratio)) = now.against_forecast {
+                let share = format::percent(ratio);
+                slow.push(format!("{label}: slow, at {share} of its forecast throughput"));
+            }
+            let before = partner.and_then(|at| row(&baseline.labels[at], &baseline.runs[at]));
+            entries.push((now, before.map(|before| before.tokens_per_s_per_gpu)));
+        }
+        left_out.extend(measured.unfinished.into_iter().chain(baseline.unfinished));
+        // The runs of a long table take as much memory as its cells are about to.
+        drop((measured.runs, baseline.runs));
+        Self { slow, left_out, ..Self::of_entries(&entries, for_spreadsheets) }
+    }
+
+    fn of_entries(entries: &[Entry], for_spreadsheets: bool) -> Self {
         let Some((first, _)) = entries.first() else { return Self::default() };
         let is_shared = |(_, of): &Condition| {
-            !for_spreadsheets && entries.iter().all(|(row, _)| of(row) == of(first))
+            let usual = of(first);
+            !for_spreadsheets && entries.iter().all(|(row, _)| of(row) == usual)
         };
         let (shared, columns): (Vec<Condition>, Vec<Condition>) =
             CONDITIONS.into_iter().partition(is_shared);
@@ -72,13 +107,12 @@ impl Summary {
                 .map(|&(name, _)| name)
                 .chain(["Baseline tokens / sec / GPU", "Change"]);
             let mut table = Table::new(&header.iter().copied().chain(names).collect::<Vec<_>>());
-            for (row, baseline) in
+            for (row, before) in
                 entries.iter().filter(|(row, _)| row.is_fine_tuning() == fine_tuning)
             {
                 let whole = |number: f64| {
                     if for_spreadsheets { format!("{number:.0}") } else { format::whole(number) }
                 };
-                let before = baseline.as_ref().map(|baseline| baseline.tokens_per_s_per_gpu);
                 let change = before.map(|before| {
                     [whole(before), format::change(row.tokens_per_s_per_gpu / before)]
                 });
@@ -100,6 +134,7 @@ impl Summary {
             .into_iter()
             .filter_map(table)
             .collect(),
+            ..Self::default()
         }
     }
 
@@ -114,23 +149,26 @@ impl Summary {
     }
 
     /// Both kinds of run in one table, with the columns of each.
-    pub fn as_one_table(&self) -> Table {
+    pub fn into_one_table(self) -> Table {
         let mut all = Table::default();
         for name in self.tables.iter().flat_map(|(_, table)| &table.header) {
             if !all.header.contains(name) {
                 all.header.push(name.clone());
             }
         }
-        for (_, table) in &self.tables {
+        for (_, table) in self.tables {
             let columns: Vec<_> = all
                 .header
                 .iter()
                 .map(|name| table.header.iter().position(|own| own == name))
                 .collect();
-            table
-                .rows
-                .iter()
-                .for_each(|row| all.row(columns.iter().map(|at| at.map_or("", |at| &row[at]))));
+            for mut row in table.rows {
+                all.row(
+                    columns
+                        .iter()
+                        .map(|at| at.map(|at| std::mem::take(&mut row[at])).unwrap_or_default()),
+                );
+            }
         }
         all
     }
@@ -148,7 +186,7 @@ fn cells(row: &SummaryRow, whole: impl Fn(f64) -> String) -> Vec<String> {
         layout.pp,
     ];
     let length = if row.is_fine_tuning() {
-        cells.push(scenario.workload.task.name().to_uppercase().replace("LORA", "LoRA"));
+        cells.push(scenario.workload.task.name().to_ascii_uppercase().replace("LORA", "LoRA"));
         format!("{:.1}", row.minutes_to_fine_tune())
     } else {
         sizes.extend([layout.cp, layout.vp]);

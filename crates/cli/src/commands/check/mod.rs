@@ -1,23 +1,21 @@
 //! `flopcast check`
 
-mod matrix;
 mod text;
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use flopcast_fit::check::MeasuredRun;
 use flopcast_import::Imported;
 use flopcast_model::Request;
 use flopcast_model::observed::{CollectiveTest, Observed};
-use flopcast_report::{BaselineView, CheckView, NetworkView};
+use flopcast_report::{BaselineView, CheckView, Matrix, NetworkView, RunSet};
 use serde::Serialize;
 
 use super::Answer;
 use crate::context::Context;
-use crate::measured::Runs;
 use crate::setup::SetupArgs;
-use crate::{imports, output};
+use crate::{imports, measured, output};
 
 const EXAMPLES: &str = "Examples:
   flopcast check --model llama3-8b --gpu h100-sxm --nodes 4 --seq-len 8192 --global-batch 32 --step-time 1.1
@@ -58,8 +56,8 @@ pub struct Args {
 fn positive(text: &str) -> Result<f64, &'static str> {
     text.parse()
         .ok()
-        .filter(|number: &f64| number.is_normal() && *number > 0.0)
-        .ok_or("give a number above 0, such as 2.5")
+        .filter(|number| (1e-9..1e18).contains(number))
+        .ok_or("give a number above 0 and of a likely size, such as 2.5")
 }
 
 /// Past 10 it is surely a percentage.
@@ -79,22 +77,23 @@ struct Gated<T> {
 
 pub fn run(args: Args, context: &Context) -> Result<Answer> {
     let request = args.setup.request(context)?;
-    let (mut measured, mut tests) = (Runs::default(), Vec::new());
+    let typed = |seconds| {
+        let observed = Observed::from_step_time(seconds);
+        RunSet::of_one(
+            "--step-time",
+            MeasuredRun { request: request.clone(), observed, is_record: false },
+        )
+    };
+    let (mut runs, mut tests) = (args.step_time.map(typed).unwrap_or_default(), Vec::new());
     for path in &args.log {
         match imports::read(path, &context.catalog)? {
             Imported::Nccl(found) => tests.extend(found),
-            other => measured.add(path, other, &request)?,
+            other => measured::add(&mut runs, path, other, &request)?,
         }
-    }
-    if let Some(observed) = args.step_time.map(Observed::from_step_time) {
-        measured.push(
-            "--step-time".into(),
-            MeasuredRun { request: request.clone(), observed, is_record: false },
-        );
     }
     if !tests.is_empty() {
         ensure!(
-            measured.runs.is_empty() && args.baseline.is_empty(),
+            runs.runs.is_empty() && runs.errors.is_empty() && args.baseline.is_empty(),
             "check nccl-tests output on its own, without logs or --baseline"
         );
         return args.check_network(&tests, &request, context);
@@ -104,33 +103,41 @@ pub fn run(args: Args, context: &Context) -> Result<Answer> {
         "--min-busbw is for nccl-tests output. For a run, give --fail-below"
     );
     let baseline = (!args.baseline.is_empty())
-        .then(|| Runs::read(&args.baseline, &request, context))
+        .then(|| measured::read(&args.baseline, &request, context))
         .transpose()?;
-    match (&measured.runs[..], baseline.as_ref().map(|baseline| &baseline.runs[..])) {
-        ([], _) | (_, Some([])) => {
-            bail!("the table holds no run that finished. Give one with a step time")
-        }
-        ([run], None) => {
+    for set in [&runs].into_iter().chain(&baseline) {
+        measured::warn_of_left_out(set.unfinished.clone());
+    }
+    match (&runs.runs[..], &baseline) {
+        ([run], None) if runs.errors.is_empty() => {
             let view = CheckView::new(run, context.planner())?;
-            args.answer(view.verdict.passes(view.ratio, args.fail_below), &view, text::run(&view))
+            args.answer(view.verdict.passes(view.ratio, args.fail_below), &view, || {
+                text::run(&view)
+            })
         }
-        ([run], Some([baseline])) => {
-            let view = BaselineView::new(run, baseline)?;
-            args.answer(
-                view.verdict.passes(view.ratio, args.fail_below),
-                &view,
-                text::baseline(&view),
-            )
+        (_, Some(baseline)) if let Some((run, before)) = runs.only().zip(baseline.only()) => {
+            let view = BaselineView::new(run, before)?;
+            args.answer(view.verdict.passes(view.ratio, args.fail_below), &view, || {
+                text::baseline(&view)
+            })
         }
-        _ => {
-            let matrix =
-                matrix::Matrix::new(&measured, baseline.as_ref(), args.fail_below, context)?;
-            args.answer(matrix.failed == 0, &matrix, matrix.sections())
-        }
+        _ => args.check_many(Matrix::new(runs, baseline, args.fail_below, context.planner())),
     }
 }
 
 impl Args {
+    /// The runs that could be judged are shown, though any other makes the input bad.
+    fn check_many(&self, matrix: Matrix) -> Result<Answer> {
+        if !matrix.is_empty() {
+            let sections = || vec![output::table(&matrix.table()), matrix.tally()];
+            let answer = self.answer(matrix.passes(), &matrix, sections)?;
+            if matrix.errors.is_empty() {
+                return Ok(answer);
+            }
+        }
+        Err(measured::unusable(matrix.errors))
+    }
+
     fn check_network(
         &self,
         tests: &[CollectiveTest],
@@ -154,26 +161,23 @@ impl Args {
         });
         let views: Vec<_> = checked.into_iter().map(view).collect::<Result<_, _>>()?;
         let passed = views.iter().all(|view| view.passes(self.fail_below));
-        self.answer(
-            passed,
-            &serde_json::json!({ "tests": views }),
-            views.iter().flat_map(text::network).collect(),
-        )
+        self.answer(passed, &serde_json::json!({ "tests": views }), || {
+            views.iter().flat_map(text::network).collect()
+        })
     }
 
     fn answer(
         &self,
         passed: bool,
         findings: &impl Serialize,
-        mut sections: Vec<String>,
+        sections: impl FnOnce() -> Vec<String>,
     ) -> Result<Answer> {
         if self.json {
             output::print_json(&Gated { passed, findings })?;
         } else {
             let outcome = if passed { "Passes" } else { "Fails" };
-            sections
-                .extend(self.fail_below.map(|least| format!("{outcome} --fail-below {least}.")));
-            output::print_sections(sections)?;
+            let gate = self.fail_below.map(|least| format!("{outcome} --fail-below {least}."));
+            output::print_sections(sections().into_iter().chain(gate))?;
         }
         Ok(passed.into())
     }
