@@ -11,6 +11,7 @@ mod session;
 mod shapes;
 mod tensors;
 mod timing;
+mod watchdog;
 
 #[cfg(test)]
 mod tests;

@@ -30,7 +30,7 @@ pub struct Sensors {
 }
 
 /// The GPUs of one host, numbered from 0.
-pub trait Machine: Sync {
+pub trait Machine: Send + Sync {
     fn gpu_count(&self) -> usize;
 
     /// Reads the sensors, without opening the GPU.

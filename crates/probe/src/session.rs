@@ -1,12 +1,15 @@
 //! A whole probe: look at the GPUs, heat them, then check and time each operation.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use flopcast_fit::calibrate::{Operation, OperationTiming, ProbeResults, ProbedGpu, Skipped};
 use flopcast_model::Setup;
 
 use crate::reference::small_case;
 use crate::shapes::{self, halved};
 use crate::timing::Team;
-use crate::{Failure, Machine};
+use crate::{Failure, Machine, watchdog};
 
 /// The share of the time that goes to heating the GPUs, so that they reach their power limit.
 const HEATING_SHARE: f64 = 0.1;
@@ -17,6 +20,9 @@ const BUSY_PERCENT: u32 = 20;
 /// A desktop and the probe's own context take less memory than this.
 const BUSY_GIB: f64 = 3.0;
 const MOST_HALVINGS: usize = 3;
+/// An operation that takes longer has hung. This allows for the longest heating, and for loading a
+/// library from a network filesystem.
+const PATIENCE: Duration = Duration::from_secs(180);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options<'a> {
@@ -51,20 +57,20 @@ pub enum ProbeError {
 
 /// Times operations on all of a machine's GPUs. What cannot run is listed as skipped.
 pub fn probe(
-    machine: &dyn Machine,
+    machine: Arc<dyn Machine>,
     options: Options,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<ProbeResults, ProbeError> {
     let mut session = Session { machine, results: ProbeResults::default(), checked: Vec::new() };
     session.open_gpus()?;
-    let (gpu, gpus) = (&session.results.gpus[0], machine.gpu_count() as u32);
+    let (gpu, gpus) = (&session.results.gpus[0], session.results.gpus.len() as u32);
     let heater = shapes::heater(gpu);
     let (operations, skipped) = shapes::choose(options.plan, gpu, gpus);
     session.results.skipped.extend(skipped);
 
     let total = operations.len();
     progress(Progress { done: 0, total, doing: "heating the GPUs".into() });
-    session.heat(&heater, options.seconds * HEATING_SHARE);
+    session.heat(heater, options.seconds * HEATING_SHARE);
     let window_s = (options.seconds * (1.0 - HEATING_SHARE) / total as f64).min(LONGEST_WINDOW_S);
     for (done, operation) in operations.iter().enumerate() {
         if session.results.skipped.iter().any(|skipped| skipped.what == operation.part()) {
@@ -81,18 +87,18 @@ pub fn probe(
             Err(failure) => session.skip(operation, &failure),
         }
     }
-    session.results.libraries = machine.libraries();
+    session.results.libraries = session.machine.libraries();
     Ok(session.results)
 }
 
-struct Session<'a> {
-    machine: &'a dyn Machine,
+struct Session {
+    machine: Arc<dyn Machine>,
     results: ProbeResults,
     /// The outcome of each small case, which many operations share.
     checked: Vec<(Operation, Result<(), Failure>)>,
 }
 
-impl Session<'_> {
+impl Session {
     fn skip(&mut self, what: impl ToString, failure: &Failure) {
         self.results.skipped.push(Skipped { what: what.to_string(), reason: failure.to_string() });
     }
@@ -144,12 +150,21 @@ impl Session<'_> {
         Ok(())
     }
 
+    /// Prepares an operation on every GPU, and does `work` with it.
+    fn run<T: Send + 'static>(
+        &self,
+        operation: Operation,
+        work: impl FnOnce(&mut Team) -> Result<T, Failure> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let machine = Arc::clone(&self.machine);
+        watchdog::within(PATIENCE, move || work(&mut Team::prepare(&*machine, &operation)?))
+    }
+
     /// Notes the clocks and power under load. A failure here comes up again with the matmuls, and
     /// is reported there.
-    fn heat(&mut self, heater: &Operation, seconds: f64) {
-        let machine = self.machine;
-        let heated = Team::prepare(machine, heater)
-            .and_then(|mut team| team.time(seconds, |gpu| machine.sensors(gpu)));
+    fn heat(&mut self, heater: Operation, seconds: f64) {
+        let machine = Arc::clone(&self.machine);
+        let heated = self.run(heater, move |team| team.time(seconds, |gpu| machine.sensors(gpu)));
         for (gpu, (_, sensors)) in self.results.gpus.iter_mut().zip(heated.unwrap_or_default()) {
             let sensors = sensors.unwrap_or_default();
             (gpu.loaded_clock_mhz, gpu.loaded_power_w) = (sensors.clock_mhz, sensors.power_w);
@@ -164,9 +179,7 @@ impl Session<'_> {
     ) -> Result<OperationTiming, Failure> {
         self.check(small_case(operation))?;
         for operation in std::iter::successors(Some(*operation), halved).take(1 + MOST_HALVINGS) {
-            match Team::prepare(self.machine, &operation)
-                .and_then(|mut team| team.time(window_s, |_| ()))
-            {
+            match self.run(operation, move |team| team.time(window_s, |_| ())) {
                 Ok(times) => {
                     return Ok(OperationTiming::new(operation, times.iter().map(|time| time.0)));
                 }
@@ -181,7 +194,7 @@ impl Session<'_> {
         if let Some((_, outcome)) = self.checked.iter().find(|(other, _)| *other == case) {
             return outcome.clone();
         }
-        let outcome = Team::prepare(self.machine, &case).and_then(|mut team| team.check(&case));
+        let outcome = self.run(case, move |team| team.check(&case));
         self.checked.push((case, outcome.clone()));
         outcome
     }

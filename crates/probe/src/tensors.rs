@@ -166,6 +166,12 @@ fn count(sizes: &[u32]) -> usize {
     sizes.iter().fold(1, |count, &size| count.saturating_mul(size as usize))
 }
 
+/// One GPU's FP32 values of a collective. NCCL is slower on chunks that are not whole 16-byte
+/// vectors, so they are rounded down, as in nccl-tests.
+pub fn collective_share(bytes: u64, gpus: usize) -> usize {
+    bytes as usize / gpus / 16 * 4
+}
+
 /// Inputs come first, then outputs.
 pub fn tensors(operation: &Operation) -> Vec<Tensor> {
     use Element::{Bf16, F32};
@@ -212,7 +218,7 @@ pub fn tensors(operation: &Operation) -> Vec<Tensor> {
         Operation::Launch => Vec::new(),
         Operation::HostCopy { bytes } => pointwise(1, 1, bytes as usize / 2),
         Operation::Collective { pattern, bytes, gpus } => {
-            let share = bytes as usize / 4 / gpus as usize;
+            let share = collective_share(bytes, gpus as usize);
             let whole = share * gpus as usize;
             let (sent, received) = match pattern {
                 Collective::AllReduce | Collective::AllToAll => (whole, whole),

@@ -1,6 +1,7 @@
 //! `flopcast probe`
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 use flopcast_fit::calibrate::ProbeResults;
@@ -65,5 +66,5 @@ fn measure(args: &Args, context: &Context) -> Result<ProbeResults> {
         Options { plan: plan.as_ref().map(|plan| &plan.setup), seconds: args.seconds.into() };
     let mut show =
         |Progress { done, total, doing }| output::note(format_args!("[{done}/{total}] {doing}"));
-    Ok(probe(&Cuda::load()?, options, &mut show)?)
+    Ok(probe(Arc::new(Cuda::load()?), options, &mut show)?)
 }

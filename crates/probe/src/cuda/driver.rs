@@ -1,7 +1,6 @@
 //! The CUDA driver: GPUs, memory, streams and events.
 
 use std::ffi::{c_char, c_int, c_uint};
-use std::time::{Duration, Instant};
 
 use flopcast_fit::calibrate::ProbedGpu;
 use flopcast_model::GIB;
@@ -15,7 +14,6 @@ bindings! {
     pub struct Driver in "cuda.h";
     constants {
         CUDA_ERROR_OUT_OF_MEMORY = 2,
-        CUDA_ERROR_NOT_READY = 600,
         CUDA_ERROR_ILLEGAL_ADDRESS = 700,
         CU_DEVICE_ATTRIBUTE_CLOCK_RATE = 13,
         CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT = 16,
@@ -47,7 +45,6 @@ bindings! {
         cuMemcpyDtoHAsync_v2(to: Handle, from: DevicePointer, bytes: usize, stream: Handle) -> Status;
         cuMemcpyDtoDAsync_v2(to: DevicePointer, from: DevicePointer, bytes: usize, stream: Handle) -> Status;
         cuStreamCreate(stream: *mut Handle, flags: c_uint) -> Status;
-        cuStreamQuery(stream: Handle) -> Status;
         cuStreamSynchronize(stream: Handle) -> Status;
         cuEventCreate(event: *mut Handle, flags: c_uint) -> Status;
         cuEventRecord(event: Handle, stream: Handle) -> Status;
@@ -195,20 +192,6 @@ impl Stream {
 
     pub fn synchronise(&self) -> Result<(), Failure> {
         call!(self.driver, cuStreamSynchronize(self.handle))
-    }
-
-    /// Waits for the stream's work, and says whether it ended within `patience`.
-    pub fn ends_within(&self, patience: Duration) -> Result<bool, Failure> {
-        let start = Instant::now();
-        while start.elapsed() < patience {
-            // SAFETY: the stream is live.
-            match unsafe { (self.driver.cuStreamQuery)(self.handle) } {
-                0 => return Ok(true),
-                CUDA_ERROR_NOT_READY => std::thread::sleep(Duration::from_micros(100)),
-                status => return Err(self.driver.failure("cuStreamQuery", status)),
-            }
-        }
-        Ok(false)
     }
 
     pub fn event(&self) -> Result<Owned, Failure> {

@@ -1,7 +1,5 @@
 //! An operation's tensors on one GPU, timed between two events.
 
-use std::time::Duration;
-
 use flopcast_fit::calibrate::Operation;
 
 use super::Call;
@@ -10,14 +8,9 @@ use super::driver::{DevicePointer, Stream};
 use crate::tensors::{Tensor, tensors};
 use crate::{Failure, Job};
 
-/// No round takes a tenth of this, unless it hangs.
-const PATIENCE: Duration = Duration::from_secs(90);
-
 pub struct CudaJob {
     stream: Stream,
     call: Call,
-    /// Stops the call where it hangs, so that its tensors can be freed.
-    abort: Option<Call>,
     buffers: Vec<(Tensor, Owned)>,
     start: Owned,
     end: Owned,
@@ -40,19 +33,7 @@ impl CudaJob {
             .map(upload)
             .collect::<Result<_, Failure>>()?;
         let call = prepare(buffers.iter().map(|(_, buffer)| buffer.handle()).collect())?;
-        Ok(Self {
-            stream,
-            call,
-            abort: None,
-            buffers,
-            start: stream.event()?,
-            end: stream.event()?,
-        })
-    }
-
-    pub fn aborted_by(mut self, abort: Call) -> Self {
-        self.abort = Some(abort);
-        self
+        Ok(Self { stream, call, buffers, start: stream.event()?, end: stream.event()? })
     }
 }
 
@@ -67,13 +48,7 @@ impl Job for CudaJob {
 
     fn finish(&mut self) -> Result<f64, Failure> {
         self.stream.enter()?;
-        if !self.stream.ends_within(PATIENCE)? {
-            self.abort.take().map_or(Ok(()), |mut abort| abort())?;
-            return Err(Failure::Broken(format!(
-                "it had not ended after {} s",
-                PATIENCE.as_secs()
-            )));
-        }
+        self.stream.synchronise()?;
         let (start, end) = (self.start.handle(), self.end.handle());
         let milliseconds =
             output(|elapsed| call!(self.stream.driver, cuEventElapsedTime(elapsed, start, end)))?;

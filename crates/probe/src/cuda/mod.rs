@@ -18,6 +18,7 @@ use std::sync::OnceLock;
 
 use flopcast_fit::calibrate::{Operation, ProbedGpu};
 
+use crate::tensors::collective_share;
 use crate::{Failure, Job, Machine, ProbeError, Sensors};
 use binding::{Handle, call, output};
 use driver::{DevicePointer, Driver, Stream};
@@ -198,13 +199,12 @@ impl Cuda {
                 let communicator = self.libraries.communicators.get(|| nccl.connect(gpus))?[gpu];
                 // Connecting visits every GPU from this thread.
                 stream.enter()?;
-                let job = CudaJob::new(stream, gpu, operation, |tensors| {
-                    let (share, from, to) = (bytes as usize / 4 / gpus, tensors[0], tensors[1]);
+                CudaJob::new(stream, gpu, operation, |tensors| {
+                    let (share, from, to) = (collective_share(bytes, gpus), tensors[0], tensors[1]);
                     let member =
                         nccl::Member { communicator, stream: stream.handle, gpus, share, from, to };
                     Ok(Box::new(move || nccl.run(pattern, member)))
-                })?;
-                Ok(job.aborted_by(Box::new(move || nccl.abort(communicator))))
+                })
             }
         }
     }

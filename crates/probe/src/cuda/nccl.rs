@@ -22,7 +22,6 @@ mod api {
             ncclGetVersion(version: *mut c_int) -> Status;
             ncclGetErrorString(status: Status) -> *const c_char;
             ncclCommInitAll(communicators: *mut Handle, gpus: c_int, devices: *const c_int) -> Status;
-            ncclCommAbort(communicator: Handle) -> Status;
             ncclGroupStart() -> Status;
             ncclGroupEnd() -> Status;
             ncclAllReduce(from: Handle, to: Handle, count: usize, element: c_int, reduction: c_int,
@@ -72,11 +71,6 @@ impl Nccl {
         let mut communicators = vec![Handle::NULL; gpus];
         call!(self, ncclCommInitAll(communicators.as_mut_ptr(), gpus as c_int, std::ptr::null()))?;
         Ok(communicators)
-    }
-
-    /// Stops a collective that will never end.
-    pub fn abort(&self, communicator: Handle) -> Result<(), Failure> {
-        call!(self, ncclCommAbort(communicator))
     }
 
     pub fn run(&self, pattern: Collective, member: Member) -> Result<(), Failure> {

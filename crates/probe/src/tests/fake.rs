@@ -1,7 +1,7 @@
 //! GPUs that exist only in tests. They compute on the CPU, and keep time by the model.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use flopcast_fit::calibrate::{Operation, ProbedGpu};
 use flopcast_model::{Cluster, Constants, GIB};
@@ -16,6 +16,7 @@ const BOOST: f64 = 1.2;
 /// The first call of a job loads its code.
 const LOADING_S: f64 = 0.5;
 
+#[derive(Clone)]
 pub struct Fake {
     pub gpus: Vec<ProbedGpu>,
     /// The catalog's GPU and the constants that set the true times.
@@ -28,8 +29,8 @@ pub struct Fake {
     pub answers_wrongly: fn(&Operation, usize) -> bool,
     /// The memory that tensors may take.
     pub free_gib: f64,
-    /// Seconds of work that each GPU has done.
-    pub busy_s: Mutex<Vec<f64>>,
+    /// Seconds of work that each GPU has done. Clones share it.
+    pub busy_s: Arc<Mutex<Vec<f64>>>,
 }
 
 impl Fake {
@@ -60,7 +61,7 @@ impl Fake {
             failure: |_, _| None,
             answers_wrongly: |_, _| false,
             free_gib: 78.0,
-            busy_s: Mutex::new(vec![0.0; count]),
+            busy_s: Arc::new(Mutex::new(vec![0.0; count])),
         }
     }
 

@@ -105,6 +105,12 @@ fn norm_and_activation_have_the_right_gradients() {
 }
 
 #[test]
+fn a_collectives_chunks_are_aligned_on_any_number_of_gpus() {
+    let share = |gpus| crate::tensors::collective_share(1 << 20, gpus);
+    assert_eq!([share(8), share(6), share(3)], [32_768, 43_688, 87_380]);
+}
+
+#[test]
 fn collectives_move_what_nccl_documents() {
     let before = [vec![vec![1.0, 2.0]], vec![vec![10.0, 20.0]]];
     let on_second_gpu = |pattern| {

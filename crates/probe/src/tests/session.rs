@@ -1,5 +1,7 @@
 //! Whole probes, on GPUs that exist only here.
 
+use std::sync::Arc;
+
 use flopcast_data::{catalog, constants};
 use flopcast_fit::calibrate::{
     Errors, Evidence, MatmulShape, Operation, ProbeResults, Product, calibrate,
@@ -10,7 +12,7 @@ use super::fake::Fake;
 use crate::{Failure, Options, ProbeError, Sensors, probe};
 
 fn try_probe(machine: &Fake, plan: Option<&Setup>) -> Result<ProbeResults, ProbeError> {
-    probe(machine, Options { plan, seconds: 100.0 }, &mut |progress| {
+    probe(Arc::new(machine.clone()), Options { plan, seconds: 100.0 }, &mut |progress| {
         assert!(progress.done < progress.total)
     })
 }

@@ -4,6 +4,7 @@ mod headers;
 
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::Arc;
 
 use flopcast_fit::calibrate::Operation;
 
@@ -68,11 +69,12 @@ fn each_kernel_takes_the_arguments_that_it_is_launched_with() {
 #[test]
 #[ignore = "needs an idle NVIDIA GPU, Ampere or later, with cuBLASLt, cuDNN 9, NVRTC and NCCL"]
 fn a_real_gpu_answers_rightly_and_near_its_forecast() {
-    let results =
-        probe(&Cuda::load().unwrap(), Options { plan: None, seconds: 30.0 }, &mut |progress| {
-            eprintln!("{progress:?}")
-        })
-        .unwrap();
+    let results = probe(
+        Arc::new(Cuda::load().unwrap()),
+        Options { plan: None, seconds: 30.0 },
+        &mut |progress| eprintln!("{progress:?}"),
+    )
+    .unwrap();
     println!("{}", results.to_json());
     let excused = ["the GPU lacks this format", "there is one GPU"];
     assert!(
