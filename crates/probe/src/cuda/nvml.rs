@@ -7,13 +7,15 @@ use flopcast_fit::calibrate::ProbedGpu;
 use super::binding::{Handle, Status, bindings, call, failed, output};
 use crate::{Failure, Sensors};
 
+/// `NVML_NVLINK_MAX_LINKS` of CUDA 13. An older driver refuses the links past its own 18.
+const MOST_LINKS: c_uint = 36;
+
 bindings! {
     pub struct Nvml in "nvml.h";
     constants {
         NVML_ERROR_INSUFFICIENT_SIZE = 7,
         NVML_CLOCK_SM = 1,
         NVML_FEATURE_ENABLED = 1,
-        NVML_NVLINK_MAX_LINKS = 18,
     }
     functions {
         nvmlInit_v2() -> Status;
@@ -75,7 +77,7 @@ impl Nvml {
             watts(|limit| call!(self, nvmlDeviceGetEnforcedPowerLimit(device, limit)));
         let state =
             |link| output(|state| call!(self, nvmlDeviceGetNvLinkState(device, link, state)));
-        let links = 0..NVML_NVLINK_MAX_LINKS as c_uint;
+        let links = 0..MOST_LINKS;
         gpu.nvlinks = links.filter(|&link| state(link) == Ok(NVML_FEATURE_ENABLED)).count() as u32;
     }
 }

@@ -22,6 +22,7 @@ fn described(api: &Cudnn, version: u32, sms: u32, shared_kib: u32) -> Result<Own
         "maxBlockSize": [1024, 1024, 64], "maxGridSize": [2147483647, 65535, 65535],
         "totalGlobalMem": 85000000000, "l2CacheSize": 41943040, "smClockRateKHz": 1500000,
         "memClockRateKHz": 1600000, "supportCoopLaunch": 1, "pciDeviceId": 0, "isTccDriver": 0,
+        "smCountOrigin": 0, "memoryBusWidth": 5120,
         "cudaDeviceId": 0, "driverVer": 12090, "deviceName": "described"}}"#,
         shared_kib * 1024
     );
@@ -35,7 +36,7 @@ fn described(api: &Cudnn, version: u32, sms: u32, shared_kib: u32) -> Result<Own
 }
 
 #[test]
-#[ignore = "needs cuDNN 9.19, cuBLASLt and NVRTC in FLOPCAST_CUDA_PATH, and a driver or its stub"]
+#[ignore = "needs cuDNN 9.19 or later, cuBLASLt and NVRTC in FLOPCAST_CUDA_PATH, and a driver or its stub"]
 fn cudnn_builds_a_fused_kernel_for_each_graph() {
     let api = Cudnn::load(&Search::everywhere()).unwrap();
     let (defaults, _) = shapes::choose(None, &Fake::h100s(1).gpus[0], 1);
