@@ -36,9 +36,13 @@ class Call:
 
 
 def run(case: Case, script: Path) -> list[Call]:
-    """Every call that the script makes, in order."""
+    """Every call that the script makes, in order, once it has passed shellcheck."""
     linted = subprocess.run(["shellcheck", script], capture_output=True, text=True, check=False)
     assert linted.returncode == 0, linted.stdout
+    return record(case, script)
+
+
+def record(case: Case, script: Path, **variables: str) -> list[Call]:
     stand_ins, records = case.folder / "bin", case.folder / "records"
     for folder in (stand_ins, records):
         shutil.rmtree(folder, ignore_errors=True)
@@ -46,7 +50,7 @@ def run(case: Case, script: Path) -> list[Call]:
     for program in PROGRAMS.split():
         (stand_ins / program).symlink_to(Path(__file__).resolve().with_name("stand-in"))
     environment = {"PATH": f"{stand_ins}:/usr/bin:/bin", "RECORDS": str(records)}
-    environment |= SCHEDULERS.get(case.launcher, {})
+    environment |= SCHEDULERS.get(case.launcher, {}) | variables
     ran = subprocess.run(
         ["bash", script], env=environment, capture_output=True, text=True, check=False
     )
@@ -56,9 +60,9 @@ def run(case: Case, script: Path) -> list[Call]:
         return path.read_bytes().decode().split("\0")[:-1]
 
     calls = []
-    for record in sorted(records.glob("*.env")):
-        program, *words = fields(record.with_suffix(""))
-        calls.append(Call(program, words, dict(pair.split("=", 1) for pair in fields(record))))
+    for path in sorted(records.glob("*.env")):
+        program, *words = fields(path.with_suffix(""))
+        calls.append(Call(program, words, dict(pair.split("=", 1) for pair in fields(path))))
     return calls
 
 
@@ -80,13 +84,28 @@ def start(case: Case) -> Call:
         compile((case.files / "nccl_test.py").read_text(), "nccl_test.py", "exec")
     if on_slurm:
         check_sbatch(case, text, job)
-        step = [call for call in calls if call.program == "srun"][-1]
-        assert case.options.container in (None, step.after("--container-image"))
+        assert case.options.container in (None, job_step(calls).after("--container-image"))
+        if "\nDATA_PATH=" in text:
+            check_mounts(case, script)
     if case.launcher == "kubernetes":
         manifests.check_train_job(case)
     if plan.nodes > 1 and plan.fabric == "efa":
         same(provider=(job.environment.get("FI_PROVIDER"), "efa"))
     return job
+
+
+def job_step(calls: list[Call]) -> Call:
+    return [call for call in calls if call.program == "srun"][-1]
+
+
+def check_mounts(case: Case, script: Path) -> None:
+    """The container must see a dataset and an output folder that lie outside the job's own."""
+    data, output = case.folder / "data", case.folder / "new" / "output"
+    data.mkdir(exist_ok=True)
+    (data / "text.idx").touch()
+    calls = record(case, script, DATA_PATH="../data/text", TOKENIZER="id", OUTPUT_DIR=str(output))
+    mounts = job_step(calls).after("--container-mounts").split(",")
+    assert {f"{data}:{data}", f"{output}:{output}"} <= set(mounts) and output.is_dir(), mounts
 
 
 def check_sbatch(case: Case, text: str, job: Call) -> None:

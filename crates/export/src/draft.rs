@@ -4,15 +4,21 @@ use std::ops::Deref;
 
 use flopcast_model::fields::Record;
 use flopcast_model::planning::Calendar;
-use flopcast_model::{Constants, InputError, Plan, Request, Setup};
+use flopcast_model::{Architecture, Constants, InputError, Plan, Request, Setup};
 use flopcast_report::format;
 
 use crate::{ExportOptions, Launcher, Target, quote};
 
+pub(crate) const USUAL_CHECKPOINT: &str = "./checkpoints/pretrained";
 /// Enough for a steady step time, after compilation and warm-up.
 const SMOKE_STEPS: u64 = 50;
 /// The frameworks keep step counts in 32 bits.
 const MOST_STEPS: f64 = 2e9;
+const HOUR_S: f64 = 3600.0;
+/// Slurm's time limit is this many times the slow end of the forecast, within these hours.
+const TIME_LIMIT_MARGIN: f64 = 1.5;
+const TIME_LIMIT_HOURS: (f64, f64) = (4.0, 365.0 * 24.0);
+const CHECKPOINTS_IN_A_TIME_LIMIT: f64 = 4.0;
 
 pub(crate) struct Draft<'a> {
     pub target: Target,
@@ -109,9 +115,34 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// Steps between checkpoints, as the forecast of days and cost assumes.
+    /// Steps between checkpoints, as the forecast of days and cost assumes. A Slurm job must also
+    /// save well within its time limit, or it would start from nothing each time.
     pub fn save_interval(&self) -> u64 {
-        self.calendar.checkpoints.interval_steps.clamp(1.0, MOST_STEPS) as u64
+        let mut steps = self.calendar.checkpoints.interval_steps;
+        if self.launcher == Some(Launcher::Slurm) {
+            let longest_s = self.time_limit_hours() * HOUR_S / CHECKPOINTS_IN_A_TIME_LIMIT;
+            steps = steps.min((longest_s / self.plans[0].forecast.step_time_high_s).round());
+        }
+        steps.clamp(1.0, MOST_STEPS) as u64
+    }
+
+    /// Slurm's time limit, as `days-hours:00:00`.
+    pub fn time_limit(&self) -> String {
+        let hours = self.time_limit_hours() as u32;
+        format!("{}-{:02}:00:00", hours / 24, hours % 24)
+    }
+
+    /// It covers the steps that the files run, and a checkpoint interval that the user chose.
+    fn time_limit_hours(&self) -> f64 {
+        let hours_of = |steps: f64| steps * self.plans[0].forecast.step_time_high_s / HOUR_S;
+        let work = match &self.calendar.totals {
+            Some(totals) if !self.options.data.is_empty() => 24.0 * totals.days.high,
+            _ => hours_of(SMOKE_STEPS as f64),
+        };
+        let interval = hours_of(self.calendar.checkpoints.interval_steps);
+        let chosen = self.request.job.checkpoint_minutes.map_or(0.0, |_| interval);
+        let hours = (TIME_LIMIT_MARGIN * work).max(CHECKPOINTS_IN_A_TIME_LIMIT * chosen);
+        hours.ceil().clamp(TIME_LIMIT_HOURS.0, TIME_LIMIT_HOURS.1)
     }
 
     fn ranked(&self, name: &str) -> String {
@@ -125,6 +156,11 @@ impl Deref for Draft<'_> {
     fn deref(&self) -> &Setup {
         self.setup()
     }
+}
+
+/// The model's own, or else that of the paper that introduced rotary positions.
+pub(crate) fn rope_base(model: &Architecture) -> f64 {
+    if model.rope_base > 0.0 { model.rope_base } else { 10_000.0 }
 }
 
 /// `given`, unless it is empty.

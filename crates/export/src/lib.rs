@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use draft::Draft;
 pub use options::{ExportOptions, Launcher};
-pub use target::Target;
+pub use targets::Target;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct File {

@@ -94,11 +94,20 @@ impl ExportOptions {
         shlex::split(&self.extra_args).ok_or_else(unclosed)
     }
 
+    /// gcsfuse and its volumes refuse the URL by which people know a bucket.
+    pub(crate) fn bucket_name(&self) -> &str {
+        self.bucket.trim_start_matches("gs://").trim_end_matches('/')
+    }
+
     /// No file can hold a NUL, and `#SBATCH` lines and cloud names cannot be quoted.
     pub(crate) fn check(&self) -> Result<(), InputError> {
         let with_nul = self.values().into_iter().find(|(_, text)| text.to_string().contains('\0'));
         if let Some((field, _)) = with_nul {
             return Err(InputError::new(field, "it holds a NUL character. Remove it"));
+        }
+        if self.bucket_name().contains(['/', ':', ',']) {
+            let message = format!("{} is not a bucket. Give its name alone", quoted(&self.bucket));
+            return Err(InputError::new("bucket", message));
         }
         self.require_plain(&["account", "partition", "bucket", "region", "infiniband_fabric"])
     }
@@ -107,8 +116,8 @@ impl ExportOptions {
     pub(crate) fn require_plain(&self, fields: &[&str]) -> Result<(), InputError> {
         for field in fields {
             let text = self.get(field).map(|text| text.to_string()).unwrap_or_default();
-            if !text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:,".contains(c)) {
-                let fix = "Use only letters, digits and _ - . / : ,";
+            if !text.chars().all(|c| c.is_ascii_alphanumeric() || "_-+@./:,".contains(c)) {
+                let fix = "Use only letters, digits and _ - + @ . / : ,";
                 let message = format!("{} cannot be quoted where it goes. {fix}", quoted(&text));
                 return Err(InputError::new(*field, message));
             }

@@ -7,29 +7,18 @@ use flopcast_model::{
 use crate::Target;
 use crate::limits::Limit;
 
-/// The targets to suggest, the most widely useful first.
-const ALTERNATIVES: [Target; 8] = [
-    Target::Megatron,
-    Target::Bridge,
-    Target::Bionemo,
-    Target::Deepspeed,
-    Target::Accelerate,
-    Target::Torchtitan,
-    Target::NemoLauncher,
-    Target::Gcsfuse,
-];
-
 impl Target {
     /// The target for the framework that the request names or suits, if one can write it.
     pub fn for_request(request: &Request, catalog: &Catalog) -> Option<Self> {
         let software = request.scenario(catalog).ok()?.software;
         let decided = |target: &Self| {
-            let scenario = target.admit(request, catalog).ok()?.1;
-            let same = (scenario.software.framework, scenario.software.engine)
-                == (software.framework, software.engine);
-            target.trains(&scenario).then_some((*target, same))
+            let decided = target.training(request, catalog)?.software;
+            Some((
+                *target,
+                (decided.framework, decided.engine) == (software.framework, software.engine),
+            ))
         };
-        let able: Vec<_> = ALTERNATIVES.iter().filter_map(decided).collect();
+        let able: Vec<_> = Self::ALL.iter().filter_map(decided).collect();
         able.iter().find(|(_, same)| *same).or(able.first()).map(|(target, _)| *target)
     }
 
@@ -55,19 +44,20 @@ impl Target {
                 defaults.filter(|(field, _)| *field == "model").map(|(_, id)| id.to_string());
             request.workload.model = request.workload.model.into_iter().chain(model).next();
             let can = |other: &&Self| {
-                let found = other.search_alone(&request, catalog, constants, &first);
-                found.is_ok_and(|found| found.plans.iter().any(|plan| other.trains(&plan.setup)))
+                other.training(&request, catalog).is_some()
+                    && other.search_alone(&request, catalog, constants, &first).is_ok()
             };
-            if let Some(other) = ALTERNATIVES.iter().filter(|&&other| other != self).find(can) {
+            if let Some(other) = Self::ALL.iter().filter(|&&other| other != self).find(can) {
                 error.message += &format!(". The {other} target can run this");
             }
             error
         })
     }
 
-    /// Whether the target starts this job, and does not only prepare its storage.
-    fn trains(self, scenario: &Scenario) -> bool {
-        self != Self::Gcsfuse || crate::targets::dino::is_dino(scenario)
+    /// The job as this target would train it, if it does.
+    fn training(self, request: &Request, catalog: &Catalog) -> Option<Scenario> {
+        let (_, scenario) = self.admit(request, catalog).ok()?;
+        (self.definition().trains)(&scenario).then_some(scenario)
     }
 
     fn admit(

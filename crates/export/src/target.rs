@@ -1,28 +1,12 @@
-//! The targets, and what each must define.
+//! What each target must define.
 
 use std::str::FromStr;
 
 use flopcast_model::fields::FieldValue;
-use flopcast_model::{InputError, Layout, Request, Scenario, choice};
+use flopcast_model::{InputError, Layout, Request, Scenario};
 
 use crate::limits::Check;
-use crate::{Draft, File, Launcher, targets};
-
-choice! {
-    pub enum Target {
-        Megatron = "megatron" | "megatron-lm",
-        Bridge = "bridge" | "megatron-bridge",
-        NemoLauncher = "nemo-launcher",
-        Bionemo = "bionemo",
-        BionemoJet = "bionemo-jet",
-        Torchtitan = "torchtitan",
-        Deepspeed = "deepspeed",
-        Accelerate = "accelerate",
-        NebiusMlperf = "nebius-mlperf",
-        NebiusTerraform = "nebius-terraform",
-        Gcsfuse = "gcsfuse",
-    }
-}
+use crate::{Draft, File, Launcher, Target};
 
 pub(crate) struct Definition {
     pub description: &'static str,
@@ -39,6 +23,8 @@ pub(crate) struct Definition {
     pub adapt: fn(&mut Request, &Scenario),
     pub limits: fn(&Scenario) -> Check,
     pub layout_limits: fn(&Scenario, &Layout) -> Check,
+    /// Whether it starts this training job. A benchmark, a cluster or a mount is never suggested.
+    pub trains: fn(&Scenario) -> bool,
     /// Whether it can accumulate gradients. If not, an open batch shrinks until it fits.
     pub accumulates: fn(&Scenario) -> bool,
     /// Above 1, the best layouts share one set of files.
@@ -59,6 +45,7 @@ impl Definition {
             adapt: |_, _| {},
             limits: |_| Ok(()),
             layout_limits: |_, _| Ok(()),
+            trains: |_| true,
             accumulates: |scenario| scenario.software.accumulates_gradients(),
             layouts_in_a_file: 1,
             write,
@@ -67,22 +54,6 @@ impl Definition {
 }
 
 impl Target {
-    pub(crate) fn definition(self) -> &'static Definition {
-        match self {
-            Self::Megatron => &targets::megatron::TARGET,
-            Self::Bridge => &targets::bridge::TARGET,
-            Self::NemoLauncher => &targets::nemo_launcher::TARGET,
-            Self::Bionemo => &targets::bionemo::TARGET,
-            Self::BionemoJet => &targets::bionemo_jet::TARGET,
-            Self::Torchtitan => &targets::torchtitan::TARGET,
-            Self::Deepspeed => &targets::deepspeed::TARGET,
-            Self::Accelerate => &targets::accelerate::TARGET,
-            Self::NebiusMlperf => &targets::nebius_mlperf::TARGET,
-            Self::NebiusTerraform => &targets::nebius_terraform::TARGET,
-            Self::Gcsfuse => &targets::gcsfuse::TARGET,
-        }
-    }
-
     /// What it writes.
     pub fn description(self) -> &'static str {
         self.definition().description

@@ -147,6 +147,8 @@ def load_data(job: Job, tokenizer: Any) -> Any:
     if not {"text", "messages"} & set(data.column_names):
         sys.exit(f'The data needs a "text" or "messages" column, and has {data.column_names}.')
     end = [] if job.masked_lm else [tokenizer.eos_token_id]
+    # The tokens that did not fill a row start the next batch's first one.
+    left_over: list[int] = []
 
     def tokenize(batch: dict[str, list]) -> dict[str, list]:
         if "messages" in batch:
@@ -154,8 +156,9 @@ def load_data(job: Job, tokenizer: Any) -> Any:
         else:
             samples = [tokens + end for tokens in tokenizer(batch["text"])["input_ids"]]
         if job.packing:
-            joined = [token for sample in samples for token in sample]
+            joined = left_over + [token for sample in samples for token in sample]
             rows = [joined[at : at + length] for at in range(0, len(joined) - length + 1, length)]
+            left_over[:] = joined[len(rows) * length :]
             return {"input_ids": rows, "labels": rows}
         rows = [sample[:length] for sample in samples]
         pad = tokenizer.pad_token_id or tokenizer.eos_token_id or 0

@@ -102,7 +102,7 @@ fn no_setting_is_dropped_silently() {
 
 #[test]
 fn text_that_cannot_be_quoted_is_refused() {
-    let plain = "_ - . / : ,";
+    let plain = "_ - + @ . / : ,";
     assert_refused(
         Target::Megatron,
         &format!("{LLAMA} launcher=slurm account=a\nb"),
@@ -136,6 +136,43 @@ fn racing_layouts_differ_in_folder_name_and_output() {
         assert!(file.text.contains(&format!(":-/runs/layout-{rank}}}")));
     }
     assert_eq!(exported.files.len(), 2);
+}
+
+/// The text that follows `start` in the first file, up to a space.
+fn word_after<'a>(exported: &'a Export, start: &str) -> &'a str {
+    exported.files[0].text.split_once(start).unwrap().1.split_whitespace().next().unwrap()
+}
+
+#[test]
+fn a_slurm_job_saves_within_its_time_limit_and_can_end_within_it() {
+    // Failures alone would have one node save about twice a day.
+    let job = "model=llama3-8b gpu=h100-sxm nodes=1 launcher=slurm";
+    for more in ["", " tokens=100B", " tokens=100B data=/d", " checkpoint_minutes=600"] {
+        let exported = try_export(Target::Megatron, &format!("{job}{more}")).unwrap();
+        let number = |text: &str| text.trim_end_matches('}').parse::<f64>().unwrap();
+        let (days, time) = word_after(&exported, "--time=").split_once('-').unwrap();
+        let limit_s = 3600.0 * (24.0 * number(days) + number(&time[..2]));
+        let forecast = &exported.plans[0].forecast;
+        let interval = number(word_after(&exported, "--save-interval "));
+        let steps = number(word_after(&exported, "STEPS=${STEPS:-"));
+        assert!(interval * forecast.step_time_high_s < limit_s / 3.0, "{more}");
+        assert!(steps * forecast.step_time_high_s < limit_s, "{more}");
+        let is_as_chosen = (interval * forecast.step_time_s / 36_000.0 - 1.0).abs() < 0.01;
+        assert!(is_as_chosen || !more.contains("minutes"));
+    }
+}
+
+#[test]
+fn a_bucket_may_be_given_by_its_url() {
+    let exported = try_export(Target::Gcsfuse, &format!("{LLAMA} bucket=gs://images/")).unwrap();
+    assert!(exported.files[2].text.contains("volumeHandle: \"images\"\n"));
+    assert_refused(Target::Gcsfuse, &format!("{LLAMA} bucket=gs://a/b"), "bucket", "name alone");
+}
+
+#[test]
+fn a_fine_tune_on_real_data_never_starts_from_random_weights() {
+    let exported = try_export(Target::Torchtitan, &format!("{LLAMA} task=sft data=/d")).unwrap();
+    assert_eq!(word_after(&exported, "\nCHECKPOINT = "), "\"./checkpoints/pretrained\"");
 }
 
 #[test]

@@ -43,6 +43,17 @@ def write_model_and_data() -> None:
         texts.writelines(json.dumps({"text": " ".join(WORDS[2:])}) + "\n" for _ in range(40))
 
 
+def check_packing() -> None:
+    """Rows take every token, though one batch of 1,000 samples is too short for a row."""
+    script = runpy.run_path("train.py")
+    with open("short.txt", "w") as texts:
+        texts.write("quick fox\n" * 4000)
+    job = script["Job"]("tiny", max_seq_length=4000, dataset="short.txt")
+    rows = script["load_data"](job, transformers.AutoTokenizer.from_pretrained("tiny"))
+    sample = [WORDS.index(word) for word in ("quick", "fox", "<end>")]
+    assert [token for row in rows["input_ids"] for token in row] == sample * 4000
+
+
 def run_script() -> str:
     """The launch script itself, under the real `accelerate launch`."""
     ran = subprocess.run(["bash", "train.sh", *ON_CPU], capture_output=True, text=True, check=False)
@@ -74,6 +85,7 @@ def check(case: Case) -> None:
     assert abs(float(steps[0]["loss"]) - math.log(VOCABULARY)) < 0.3, steps
     assert all(float(step["grad_norm"]) > 0 for step in steps), steps
     if case.plan.lora_rank and case.options.data:
+        check_packing()
         adapters = safetensors.torch.load_file("out/adapter_model.safetensors")
         # Seven matrices in each of two layers. B starts at zero, so only training moves it.
         trained = [weight for name, weight in adapters.items() if "lora_B" in name]

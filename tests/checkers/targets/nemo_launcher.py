@@ -10,17 +10,20 @@ BREAKAGES = [
     ("train.sh", "pipeline_model_parallel_size=4", "pipeline_model_parallel_size=2", "{'pp'"),
 ]
 GROUPS = {
-    "": "training stages launcher_scripts_path data_dir base_results_dir container enable_vboost",
+    "": """training stages launcher_scripts_path data_dir base_results_dir container enable_vboost
+        container_mounts""",
     "cluster.": "partition account gpus_per_node",
     "training.run.": "name time_limit",
-    "training.trainer.": "num_nodes devices max_steps precision",
+    "training.trainer.": "num_nodes devices max_steps max_time val_check_interval precision",
+    "training.exp_manager.": "resume_if_exists create_checkpoint_callback",
+    "training.model.tokenizer.": "library type model vocab_file merge_file",
     "training.model.": """global_batch_size micro_batch_size tensor_model_parallel_size
         pipeline_model_parallel_size context_parallel_size expert_model_parallel_size
         virtual_pipeline_model_parallel_size overlap_p2p_comm batch_p2p_comm sequence_parallel
         ub_tp_comm_overlap ub_tp_comm_overlap_cfg encoder_seq_length max_position_embeddings
         num_layers hidden_size ffn_hidden_size num_attention_heads num_query_groups fp8 fp8_hybrid
         activations_checkpoint_granularity activations_checkpoint_method gc_interval
-        activations_checkpoint_num_layers optim.grad_sync_dtype tokenizer.model data.seq_length
+        activations_checkpoint_num_layers optim.grad_sync_dtype data.seq_length
         data.data_impl data.data_prefix""",
     "training.model.nsys_profile.": "enabled start_step end_step ranks",
 }
@@ -32,6 +35,7 @@ def check(case: Case) -> None:
     (call,) = launchers.run(case, case.files / "train.sh")
     assert call.words[0].endswith("/launcher_scripts/main.py")
     parsed = OverridesParser.create().parse_overrides(call.words[1:])
+    assert not any(override.is_sweep_override() for override in parsed), "Hydra reads a sweep"
     given = {override.key_or_group: override.value() for override in parsed}
     known([key for key in given if not key.startswith("env_vars.")], KEYS, "override")
     model = {key.removeprefix("training.model."): value for key, value in given.items()}
@@ -59,4 +63,11 @@ def check(case: Case) -> None:
         recomputes=(bool(model["activations_checkpoint_granularity"]), plan.recompute != "none"),
         data=(model["data.data_prefix"], [1.0, case.options.data] if case.options.data else []),
     )
+    tokenizer = "tokenizer." + ("model" if model.get("tokenizer.model") else "type")
+    same(
+        tokenizer=(model.get(tokenizer), case.options.tokenizer),
+        partition=(given.get("cluster.partition"), case.options.partition),
+        mounts=(given["container_mounts"], [None, "/data"] if case.options.data else [None]),
+    )
+    assert given["training.trainer.val_check_interval"] <= given["training.trainer.max_steps"]
     assert shape.layers % (plan.pp * plan.vp) == 0 and plan.sharding == "zero1"

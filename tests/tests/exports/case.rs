@@ -88,7 +88,7 @@ fn describe(plan: &Plan) -> Value {
         "shape": as_map(model),
         "parameters": text_only.parameters().total + parameters.prediction,
         "adapted_weights": adapted_weights(setup),
-    "tokens_per_s_per_gpu": plan.forecast.tokens_per_s_per_gpu,
+        "tokens_per_s_per_gpu": plan.forecast.tokens_per_s_per_gpu,
     });
     described.as_object_mut().unwrap().extend(derived.as_object().unwrap().clone());
     described

@@ -109,8 +109,9 @@ fn accelerate_accepts_its_configs() {
 fn the_nemo_launcher_knows_every_override() {
     let chosen = [
         "model=llama2-13b gpu=h100-sxm nodes=2 precision=fp8 global_batch=128 tp=1 pp=4 vp=10 vboost=true",
+        "model=llama3-8b gpu=h100-sxm nodes=2 data=/data/text tokenizer=/data/own.model partition=a,b",
     ];
-    check_target(NemoLauncher, &chosen, 15);
+    check_target(NemoLauncher, &chosen, 14);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use askama::Template;
 use flopcast_model::{Fabric, GIB, InputError};
 
-use crate::targets::gcsfuse;
+use super::Mount;
 use crate::{Draft, File, quote};
 
 /// Room for this many checkpoints of weights and Adam's state.
@@ -33,6 +33,7 @@ pub(super) fn files(
     draft: &mut Draft,
     image: &str,
     mounted: &[&str],
+    bucket: Option<Mount>,
 ) -> Result<Vec<File>, InputError> {
     let cluster = &draft.setup().cluster;
     if cluster.vboost {
@@ -44,7 +45,9 @@ pub(super) fn files(
     draft.note(format!(
         "Start it with `{store}` and `kubectl apply -f volume.yaml -f trainjob.yaml`."
     ));
-    draft.note("The job works in /workspace, where the volume is mounted.");
+    draft.note(
+        "The job works in /workspace, where the volume is mounted. Nothing outside it is kept.",
+    );
 
     let gpu = if cluster.gpu.architecture.is_amd() { "amd.com/gpu" } else { "nvidia.com/gpu" };
     let mut devices = vec![(gpu, cluster.gpus_per_node)];
@@ -58,12 +61,9 @@ pub(super) fn files(
             "Add your cluster's RDMA devices to resourcesPerNode, or NCCL falls back to TCP.",
         ),
     }
-    let in_bucket = gcsfuse::is_wanted(draft);
-    let volume = if in_bucket {
-        gcsfuse::volume(draft)
-    } else {
-        File::new("volume.yaml", SharedVolume { label: draft.label(), gib: checkpoints_gib(draft) })
-    };
+    let in_bucket = bucket.is_some();
+    let shared = || SharedVolume { label: draft.label(), gib: checkpoints_gib(draft) };
+    let volume = bucket.map_or_else(|| File::new("volume.yaml", shared()), |mount| mount.volume());
     let job = TrainJob { draft, image: quote::string(image), devices, in_bucket };
     Ok(vec![File::new("trainjob.yaml", job), volume])
 }

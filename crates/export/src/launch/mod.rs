@@ -1,5 +1,6 @@
 //! The script that starts a training target under torchrun, Slurm or Kubernetes.
 
+mod bucket;
 mod environment;
 pub(crate) mod kubernetes;
 
@@ -8,9 +9,10 @@ use flopcast_model::{InputError, Network};
 
 use crate::draft::or;
 use crate::{Draft, File, Launcher, quote};
+pub(crate) use bucket::Mount;
 pub(crate) use environment::fabric_environment;
 
-/// It holds Transformer Engine, DeepEP and the Mamba kernels.
+/// It holds Transformer Engine, DeepEP and the Mamba kernels, and Bridge one release before ours.
 pub(crate) const NEMO_CONTAINER: &str = "nvcr.io/nvidia/nemo:26.10";
 pub(crate) const PYTORCH_CONTAINER: &str = "nvcr.io/nvidia/pytorch:26.10-py3";
 const ROCM_CONTAINER: &str = "rocm/pytorch:latest";
@@ -70,6 +72,12 @@ pub(crate) struct Program {
     pub marks_steps: bool,
     /// The files that the script needs beside it.
     pub companions: &'static [&'static str],
+    /// The setting that names the folder of its source.
+    pub checkout: Option<&'static str>,
+    /// What the container lacks, as arguments of `pip install`.
+    pub packages: String,
+    /// The bucket that it works in under Kubernetes, whether or not the job asks for one.
+    pub bucket: Option<Mount>,
 }
 
 #[derive(Template)]
@@ -98,11 +106,18 @@ impl Program {
         if is_amd && draft.options.nsys {
             return Err(InputError::new("nsys", "Nsight profiles only NVIDIA GPUs. Leave it out"));
         }
-        let image = if is_amd { ROCM_CONTAINER } else { self.container };
-        let image = or(&draft.options.container, image).to_owned();
+        let usual = if is_amd { ROCM_CONTAINER } else { self.container };
+        let image = or(&draft.options.container, usual).to_owned();
         let test = (draft.options.nccl_test && draft.cluster.gpus > 1).then(|| nccl_test(draft));
         let mut files: Vec<File> = test.into_iter().collect();
         let path = if launcher == Launcher::Slurm { "train.sbatch" } else { "train.sh" };
+        if !self.packages.is_empty() {
+            let install = format!("`pip install {}`", self.packages);
+            draft.note(match launcher {
+                Launcher::Torchrun => format!("It needs {install}."),
+                _ => format!("It needs an image of your own: {usual} with {install}."),
+            });
+        }
         match launcher {
             Launcher::Torchrun if nodes == 1 => draft.note(format!("Run ./train.sh in {image}.")),
             Launcher::Torchrun => draft.note(format!(
@@ -116,7 +131,8 @@ impl Program {
                     .chain(self.companions.iter().copied())
                     .chain(tests)
                     .collect();
-                let manifests = kubernetes::files(draft, &image, &mounted)?;
+                let bucket = self.bucket.clone().or_else(|| Mount::if_wanted(draft));
+                let manifests = kubernetes::files(draft, &image, &mounted, bucket)?;
                 files.extend(manifests);
             }
         }
@@ -157,6 +173,28 @@ impl Script<'_> {
 
     fn tests_nccl(&self) -> bool {
         self.draft.options.nccl_test && self.draft.cluster.gpus > 1
+    }
+
+    /// The job's own paths as bash words, the output first: a variable where the script has one.
+    fn paths(&self) -> String {
+        let options = self.draft.options;
+        let paths = [
+            ("OUTPUT_DIR", &self.draft.output_dir()),
+            ("DATA_PATH", &options.data),
+            ("TOKENIZER", &options.tokenizer),
+            ("MODEL", &options.checkpoint),
+        ];
+        let checkouts = self.program.checkout.map(|variable| format!("\"${variable}\""));
+        let word = |(variable, path): (&str, &String)| match self
+            .program
+            .settings
+            .iter()
+            .any(|setting| setting.name == variable)
+        {
+            true => Some(format!("\"${variable}\"")),
+            false => (!path.is_empty()).then(|| quote::shell(path)),
+        };
+        paths.into_iter().filter_map(word).chain(checkouts).collect::<Vec<_>>().join(" ")
     }
 
     fn needs_folder(&self) -> bool {

@@ -107,7 +107,7 @@ fn recomputation(setup: &Setup, settings: &mut Settings) {
         Recompute::None => return,
         Recompute::Full => ("uniform", 1),
         // The count applies to each chunk of a stage.
-        Recompute::Layers(layers) => ("block", layers.div_ceil(layout.vp)),
+        Recompute::Layers(layers) => ("block", layers / layout.vp),
         Recompute::Selective | Recompute::PerOp => {
             let unfused = setup.software.attention == AttentionKernel::Unfused;
             let modules = present([

@@ -3,9 +3,8 @@
 use flopcast_model::{Activation, Architecture, Bias, Block, Layer, Norm, Setup};
 
 use super::Settings;
+use crate::draft::rope_base;
 use crate::quote::python_bool;
-
-const USUAL_ROPE_BASE: f64 = 10_000.0;
 
 pub(crate) fn shape(setup: &Setup) -> Settings {
     let model = &*setup.model;
@@ -80,8 +79,7 @@ fn positions(setup: &Setup, settings: &mut Settings) {
         .flag(format!("max-position-embeddings {}", model.positions.max(setup.workload.seq_len)));
     if model.has_rotary_positions() {
         settings.word("position_embedding_type", "rope");
-        let base = if model.rope_base > 0.0 { model.rope_base } else { USUAL_ROPE_BASE };
-        settings.value("rotary_base", base as u64);
+        settings.value("rotary_base", rope_base(model) as u64);
     } else {
         settings.word(
             "position_embedding_type",

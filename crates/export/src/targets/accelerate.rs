@@ -8,7 +8,7 @@ use crate::limits::{Check, refuse};
 use crate::target::Definition;
 use crate::{Draft, File, Launcher};
 
-pub(crate) static TARGET: Definition = Definition {
+pub(super) static TARGET: Definition = Definition {
     description: "An Accelerate FSDP config, with a Trainer and PEFT script",
     release: "Transformers 5.23.0 on Accelerate 1.16.0",
     options: trainer::OPTIONS,

@@ -11,7 +11,7 @@ use crate::limits::{self, Check, refuse};
 use crate::target::Definition;
 use crate::{Draft, File};
 
-pub(crate) static TARGET: Definition = Definition {
+pub(super) static TARGET: Definition = Definition {
     description: "BioNeMo's ESM-2 recipe, or train_esm2 with --version 2.7.1",
     release: "BioNeMo's esm2_native_te recipe, or train_esm2 2.7.1",
     options: &["data", "output_dir"],
@@ -95,7 +95,7 @@ fn write(draft: &mut Draft) -> Result<Vec<File>, InputError> {
 }
 
 fn recipe(draft: &mut Draft) -> Program {
-    draft.note("It needs the recipe's requirements.txt. The recipe has no mock data, so the test streams UniRef.");
+    draft.note("The recipe has no mock data, so the test streams UniRef.");
     draft.note("The recipe cannot accumulate gradients, so a step is one pass.");
     let sharding = if draft.layout.sharding == Sharding::None { "ddp" } else { "fsdp2" };
     let context = if draft.layout.cp > 1 { "_cp" } else { "" };
@@ -119,6 +119,8 @@ fn recipe(draft: &mut Draft) -> Program {
         arguments: RecipeArguments { draft, config: config(&draft.model).unwrap_or_default() }
             .to_string(),
         entry: format!("\"$RECIPE_DIR/train_{sharding}{context}.py\""),
+        checkout: Some("RECIPE_DIR"),
+        packages: "-r $RECIPE_DIR/requirements.txt".into(),
         ..Program::default()
     }
 }

@@ -9,7 +9,7 @@ use crate::header::{step_time, throughput};
 use crate::target::Definition;
 use crate::{Draft, File};
 
-pub(crate) static TARGET: Definition = Definition {
+pub(super) static TARGET: Definition = Definition {
     description: "BioNeMo's JET performance and partial-convergence files",
     release: "BioNeMo 2.7.1's benchmarks",
     launchers: &[],
@@ -19,6 +19,7 @@ pub(crate) static TARGET: Definition = Definition {
     adapt: bionemo::adapt,
     limits: train_esm2::limits,
     layouts_in_a_file: 4,
+    trains: |_| false,
     ..Definition::new(write)
 };
 

@@ -5,7 +5,7 @@ use flopcast_model::{
     Activation, Block, InputError, LoraTargets, Offload, Optimizer, Precision, Scenario, Task,
 };
 
-use crate::draft::or;
+use crate::draft::{USUAL_CHECKPOINT, or};
 use crate::launch::{NEMO_CONTAINER, Program};
 use crate::limits::{Check, refuse};
 use crate::megatron_core::{self as core, Settings};
@@ -13,7 +13,7 @@ use crate::quote::{self, python_bool};
 use crate::target::Definition;
 use crate::{Draft, File};
 
-pub(crate) static TARGET: Definition = Definition {
+pub(super) static TARGET: Definition = Definition {
     description: "A Megatron-Bridge (NeMo) recipe, also for fine-tuning and LoRA",
     release: "Megatron-Bridge 0.8.0",
     options: &["data", "tokenizer", "checkpoint", "output_dir"],
@@ -88,7 +88,7 @@ fn write(draft: &mut Draft) -> Result<Vec<File>, InputError> {
 
 impl Recipe<'_> {
     fn checkpoint(&self) -> &str {
-        or(&self.draft.options.checkpoint, "./checkpoints/pretrained")
+        or(&self.draft.options.checkpoint, USUAL_CHECKPOINT)
     }
 
     fn base(&self) -> &'static str {

@@ -10,7 +10,7 @@ use crate::limits::{Check, refuse};
 use crate::target::Definition;
 use crate::{Draft, File};
 
-pub(crate) static TARGET: Definition = Definition {
+pub(super) static TARGET: Definition = Definition {
     description: "A DeepSpeed ZeRO config, with a Trainer and PEFT script",
     release: "Transformers 5.23.0 on DeepSpeed 0.20.4",
     options: trainer::OPTIONS,

@@ -7,7 +7,7 @@ use flopcast_model::{
 };
 
 use crate::draft::or;
-use crate::launch::{PYTORCH_CONTAINER, Program, Setting};
+use crate::launch::{Mount, PYTORCH_CONTAINER, Program, Setting};
 use crate::limits::{Check, refuse};
 use crate::{Draft, File, Launcher};
 
@@ -25,7 +25,7 @@ struct Arguments<'a> {
 }
 
 /// Self-distillation from several crops of each image.
-pub(crate) fn is_dino(scenario: &Scenario) -> bool {
+pub(super) fn is_dino(scenario: &Scenario) -> bool {
     scenario.model.global_crops > 0
 }
 
@@ -91,7 +91,7 @@ pub(super) fn layout_limits(scenario: &Scenario, layout: &Layout) -> Check {
     ])
 }
 
-pub(super) fn files(draft: &mut Draft) -> Result<Vec<File>, InputError> {
+pub(super) fn files(draft: &mut Draft, bucket: &Mount) -> Result<Vec<File>, InputError> {
     let job = &draft.request.job;
     let workers = draft.calendar.input.workers_per_gpu as u32;
     let images = if draft.launcher == Some(Launcher::Kubernetes) {
@@ -117,6 +117,8 @@ pub(super) fn files(draft: &mut Draft) -> Result<Vec<File>, InputError> {
         environment: tf32.into_iter().collect(),
         arguments: Arguments { draft, architecture, workers }.to_string(),
         entry: "\"$DINO_DIR/main_dino.py\"".into(),
+        checkout: Some("DINO_DIR"),
+        bucket: Some(bucket.clone()),
         ..Program::default()
     };
     program.files(draft)

@@ -9,7 +9,7 @@ use crate::megatron_core::{self as core, Settings};
 use crate::target::Definition;
 use crate::{Draft, File};
 
-pub(crate) static TARGET: Definition = Definition {
+pub(super) static TARGET: Definition = Definition {
     description: "A Megatron-LM pre-training script",
     release: "Megatron-LM core_v0.21.0",
     options: &["data", "tokenizer", "output_dir"],
@@ -59,6 +59,7 @@ fn write(draft: &mut Draft) -> Result<Vec<File>, InputError> {
         environment: core::environment(setup),
         arguments: Arguments { draft, groups }.to_string(),
         entry: format!("\"$MEGATRON_DIR/{script}\""),
+        checkout: Some("MEGATRON_DIR"),
         marks_steps: true,
         ..Program::default()
     };

@@ -11,7 +11,7 @@ use crate::quote::python_bool;
 use crate::target::Definition;
 use crate::{Draft, File, Launcher};
 
-pub(crate) static TARGET: Definition = Definition {
+pub(super) static TARGET: Definition = Definition {
     description: "The MLPerf GPT-3 config file of Nebius's solutions library",
     release: "MLPerf Training 4.0's GPT-3 in Nebius's solutions library",
     launchers: &[Launcher::Slurm],
@@ -29,6 +29,7 @@ pub(crate) static TARGET: Definition = Definition {
     adapt,
     limits,
     layout_limits,
+    trains: |_| false,
     ..Definition::new(write)
 };
 

@@ -8,13 +8,14 @@ use crate::limits::{Check, refuse};
 use crate::target::Definition;
 use crate::{Draft, File, Launcher};
 
-pub(crate) static TARGET: Definition = Definition {
+pub(super) static TARGET: Definition = Definition {
     description: "Terraform variables for Soperator or Kubernetes on Nebius",
     release: "Nebius's solutions library: current, 2025 or 2024",
     launchers: &[Launcher::Slurm, Launcher::Kubernetes],
     options: &["region", "infiniband_fabric", "public_ip"],
     adapt,
     limits,
+    trains: |_| false,
     ..Definition::new(write)
 };
 

@@ -14,7 +14,7 @@ use crate::quote::python_bool;
 use crate::target::Definition;
 use crate::{Draft, File, Launcher};
 
-pub(crate) static TARGET: Definition = Definition {
+pub(super) static TARGET: Definition = Definition {
     description: "A NeMo Framework Launcher script, with Hydra overrides and vboost",
     release: "the NeMo Framework Launcher 24.09",
     launchers: &[Launcher::Slurm],
@@ -170,15 +170,11 @@ fn write(draft: &mut Draft) -> Result<Vec<File>, InputError> {
             &options.data,
             "The prefix of a tokenised dataset's .bin and .idx files. Empty runs on mock data.",
         ),
-        Setting::new(
-            "DATA_DIR",
-            "./data",
-            "The folder that the container mounts, with the data and the recipe's tokenizer files.",
-        ),
+        Setting::new("DATA_DIR", "./data", "The folder with the recipe's own tokenizer files."),
         Setting::new(
             "TOK_PATH",
             &options.tokenizer,
-            "A SentencePiece model. Empty takes the recipe's tokenizer.",
+            "A SentencePiece .model file, or a Hugging Face id or folder. Empty takes the recipe's.",
         ),
         Setting::output_dir(draft),
         Setting::steps(draft),

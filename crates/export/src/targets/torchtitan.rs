@@ -6,14 +6,14 @@ use flopcast_model::{
     QkNorm, Recompute, Request, Routing, Scenario, Sharding, Task,
 };
 
-use crate::draft::or;
+use crate::draft::{USUAL_CHECKPOINT, or};
 use crate::launch::{PYTORCH_CONTAINER, Program};
 use crate::limits::{self, Check, refuse};
 use crate::quote::{self, python_bool};
 use crate::target::Definition;
 use crate::{Draft, File};
 
-pub(crate) static TARGET: Definition = Definition {
+pub(super) static TARGET: Definition = Definition {
     description: "A torchtitan job config",
     release: "torchtitan 0.3.0",
     options: &["data", "tokenizer", "checkpoint", "output_dir"],
@@ -147,7 +147,12 @@ fn layout_limits(scenario: &Scenario, layout: &Layout) -> Check {
 fn write(draft: &mut Draft) -> Result<Vec<File>, InputError> {
     let family = Family::of(&draft.model).unwrap_or(Family::Llama3);
     let torchao = if draft.workload.precision.is_quantised() { " torchao==0.18.0" } else { "" };
-    draft.note(format!("It needs `pip install torchtitan==0.3.0{torchao}`."));
+    let id = quote::shell(or(&draft.model.hf_id, "ID"));
+    if draft.options.tokenizer.is_empty() {
+        draft.note(format!(
+            "It needs a tokenizer: `hf download {id} tokenizer.json tokenizer_config.json --local-dir tokenizer`."
+        ));
+    }
     draft.note("The settings to fill in are at the top of job.py. torchtitan has no mock data, so the test streams C4.");
     draft.note("Its attention kernel is FlexAttention, which the forecast prices as flash2.");
     let program = Program {
@@ -156,6 +161,7 @@ fn write(draft: &mut Draft) -> Result<Vec<File>, InputError> {
             .into(),
         entry: "-m torchtitan.train".into(),
         companions: &["job.py"],
+        packages: format!("torchtitan==0.3.0{torchao}"),
         ..Program::default()
     };
     let mut files = program.files(draft)?;
@@ -168,8 +174,11 @@ impl Job<'_> {
         or(&self.draft.options.tokenizer, "./tokenizer")
     }
 
-    fn rope_base(&self) -> f64 {
-        if self.draft.model.rope_base > 0.0 { self.draft.model.rope_base } else { 10_000.0 }
+    /// A fine-tune on real data must not start from random weights.
+    fn checkpoint(&self) -> &str {
+        let options = self.draft.options;
+        let needed = self.draft.workload.task != Task::Pretrain && !options.data.is_empty();
+        or(&options.checkpoint, if needed { USUAL_CHECKPOINT } else { "" })
     }
 
     fn dense_layers(&self) -> usize {

@@ -74,7 +74,6 @@ pub(super) fn files(draft: &mut Draft) -> Result<Vec<File>, InputError> {
     ];
     let packages: Vec<_> =
         packages.iter().filter(|(needed, _)| *needed).map(|(_, name)| *name).collect();
-    draft.note(format!("It needs `pip install {}`.", packages.join(" ")));
     if setup.model.mtp_layers > 0 {
         draft.note("Transformers leaves out the multi-token prediction that the forecast counts.");
     }
@@ -110,6 +109,7 @@ pub(super) fn files(draft: &mut Draft) -> Result<Vec<File>, InputError> {
         } else {
             &["train.py", "accelerate.yaml"]
         },
+        packages: packages.join(" "),
         ..Program::default()
     };
     let mut files = program.files(draft)?;
