@@ -67,6 +67,7 @@ fn stage(file: &NewFile) -> Result<NamedTempFile> {
     ensure!(replaceable, "it exists and is not a regular file. Give another path");
     let folder = file.path.parent().filter(|folder| !folder.as_os_str().is_empty());
     let folder = folder.unwrap_or(Path::new("."));
+    ensure!(!folder.is_file(), "{} is a file, not a folder. Give another path", folder.display());
     fs::create_dir_all(folder)?;
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
@@ -75,8 +76,9 @@ fn stage(file: &NewFile) -> Result<NamedTempFile> {
         let mode = if file.executable { 0o777 } else { 0o666 };
         builder.permissions(fs::Permissions::from_mode(mode));
     }
-    let mut staged = builder.tempfile_in(folder)?;
-    staged.write_all(file.contents)?;
+    let staged = builder.tempfile_in(folder)?;
+    // Through the plain file, whose errors do not name the temporary path.
+    staged.as_file().write_all(file.contents)?;
     staged.as_file().sync_all()?;
     Ok(staged)
 }

@@ -2,9 +2,10 @@
 
 mod common;
 
+use std::fs;
 use std::process::Stdio;
 
-use common::{command, flopcast};
+use common::{command, flopcast, flopcast_in};
 use flopcast_model::Request;
 use flopcast_model::fields::Kind;
 
@@ -28,9 +29,12 @@ fn a_commands_own_flags_refuse_zero_and_nonsense() {
         "afford --tokens-per-parameter",
         "clusters --most-gpus",
         "scaling --most-gpus",
+        "check --step-time",
+        "check --min-busbw",
+        "probe --seconds",
     ];
     for flag in flags {
-        for text in ["0", "-1", "1e999", "many"] {
+        for text in ["0", "-1", "1e300", "1e999", "many"] {
             flopcast(&format!("{flag}={text}")).refuses("invalid value");
         }
     }
@@ -63,6 +67,42 @@ fn the_ends_of_every_range_give_finite_figures_or_a_refusal() {
             assert!(ran.status == 2 || !has_null_figure(&ran.json()), "{}={text}", field.name);
         }
     }
+}
+
+#[test]
+fn every_command_refuses_a_file_that_is_cut_short_nested_deeply_or_too_large() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| folder.path().join(name);
+    fs::write(path("cut.json"), "{\"model_type\": \"lla").unwrap();
+    fs::write(path("deep.json"), "{\"model_type\":".repeat(5000)).unwrap();
+    // It is all a hole, which takes no room.
+    fs::File::create(path("huge.json")).unwrap().set_len(17 << 30).unwrap();
+    let uses = [
+        "inspect",
+        "check --log",
+        "summary",
+        "predict",
+        "accuracy",
+        "notebook",
+        "probe --show",
+        "list gpus --profile",
+        "calibrate --out p.json --runs",
+        "plan --from",
+        "plan --model",
+    ];
+    for (name, command) in
+        ["cut.json", "deep.json", "huge.json"].iter().flat_map(|name| uses.map(|each| (name, each)))
+    {
+        flopcast_in(folder.path(), &format!("{command} {name}")).refuses(name);
+    }
+    assert!(!path("p.json").exists());
+}
+
+#[test]
+fn a_file_is_no_output_folder() {
+    let export =
+        "export --model llama3.2-1b --gpu h100-sxm --gpus 2 --target megatron --out Cargo.toml";
+    flopcast(export).refuses("Cargo.toml is a file, not a folder");
 }
 
 #[test]

@@ -36,7 +36,8 @@ pub struct Args {
 
 fn ratio(text: &str) -> Result<f64, String> {
     let ratio = parse_amount(text).ok_or_else(|| Kind::Amount.expected(text))?;
-    if ratio > 0.0 { Ok(ratio) } else { Err("give a number above zero, such as 20".into()) }
+    let is_likely = (0.001..=1e9).contains(&ratio);
+    if is_likely { Ok(ratio) } else { Err("give a number from 0.001 to 1B, such as 20".into()) }
 }
 
 #[derive(Serialize)]
