@@ -38,6 +38,15 @@ fn the_headers_command_writes_the_same_file() {
 }
 
 #[test]
+fn the_memory_shown_is_what_the_plan_needs() {
+    let plan = flopcast(&format!("plan --target megatron {LLAMA} --json")).json();
+    let needed = common::number(&plan["plans"][0]["needed_memory_gib"]);
+    let folder = tempfile::tempdir().unwrap();
+    flopcast_in(folder.path(), &format!("export --target megatron {LLAMA} --out ."))
+        .prints(&format!("needs {needed:.1} GiB"));
+}
+
+#[test]
 fn a_job_that_does_not_fit_writes_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let command = "export --target megatron --model llama3-70b --gpu l4 --gpus 1 --out job";

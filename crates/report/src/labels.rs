@@ -42,6 +42,7 @@ pub fn field_label(name: &str) -> String {
         "budget_usd" => "Budget ($)",
         "restart_minutes" => "Restart time (min)",
         "checkpoint_minutes" => "Checkpoint interval (min)",
+        "step_time_s" => "Step time",
         "checkpoint_stall_s" => "Checkpoint stall (s)",
         "async_checkpoint" => "Background checkpoints",
         _ => return from_words(name),

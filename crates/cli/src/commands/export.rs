@@ -78,10 +78,10 @@ fn summary(exported: &Export, paths: &[PathBuf]) -> [String; 3] {
     let layouts = exported.plans.iter().map(|plan| {
         let forecast = &plan.forecast;
         format!(
-            "{}: {} a step, {} ({})\n",
+            "{}: {} a step, needs {} ({})\n",
             report::layout_summary(&plan.setup),
             format::seconds(forecast.step_time_s),
-            format::gib(forecast.memory.device_gib()),
+            format::gib(forecast.memory.needed_gib()),
             report::fit_label(forecast.fit),
         )
     });
