@@ -2,13 +2,15 @@
 
 use std::cell::Cell;
 
+use gloo::events::{EventListener, EventListenerOptions};
 use gloo::file::{Blob, ObjectUrl};
 use gloo::timers::callback::Timeout;
 use gloo::utils::{document, window};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
 use web_sys::{
-    CanvasRenderingContext2d, HtmlAnchorElement, HtmlCanvasElement, HtmlElement, HtmlImageElement,
+    CanvasRenderingContext2d, Element, Event, HtmlAnchorElement, HtmlCanvasElement, HtmlElement,
+    HtmlImageElement,
 };
 
 /// Long enough for any browser to have started a download.
@@ -33,28 +35,20 @@ fn download_blob(name: &str, blob: Blob) {
 }
 
 /// Saves a drawing as a PNG, which chat programs show in place.
-pub fn download_image(name: String, svg: &str) {
+pub async fn download_image(name: String, svg: &str) -> Result<(), JsValue> {
     let source = ObjectUrl::from(Blob::new_with_options(svg, Some("image/svg+xml")));
-    let convert = async move {
-        let image = HtmlImageElement::new()?;
-        image.set_src(&source);
-        JsFuture::from(image.decode()).await?;
-        let canvas: HtmlCanvasElement = document().create_element("canvas")?.unchecked_into();
-        canvas.set_width(IMAGE_SCALE * image.natural_width());
-        canvas.set_height(IMAGE_SCALE * image.natural_height());
-        let pen: CanvasRenderingContext2d =
-            canvas.get_context("2d")?.ok_or("no canvas")?.unchecked_into();
-        pen.scale(IMAGE_SCALE.into(), IMAGE_SCALE.into())?;
-        pen.draw_image_with_html_image_element(&image, 0.0, 0.0)?;
-        let save =
-            Closure::once_into_js(move |png: web_sys::Blob| download_blob(&name, png.into()));
-        canvas.to_blob(save.unchecked_ref())
-    };
-    leptos::task::spawn_local(async {
-        if convert.await.is_err() {
-            crate::state::app().tell("This browser could not make the image.");
-        }
-    });
+    let image = HtmlImageElement::new()?;
+    image.set_src(&source);
+    JsFuture::from(image.decode()).await?;
+    let canvas: HtmlCanvasElement = document().create_element("canvas")?.unchecked_into();
+    canvas.set_width(IMAGE_SCALE * image.natural_width());
+    canvas.set_height(IMAGE_SCALE * image.natural_height());
+    let pen: CanvasRenderingContext2d =
+        canvas.get_context("2d")?.ok_or("no canvas")?.unchecked_into();
+    pen.scale(IMAGE_SCALE.into(), IMAGE_SCALE.into())?;
+    pen.draw_image_with_html_image_element(&image, 0.0, 0.0)?;
+    let save = Closure::once_into_js(move |png: web_sys::Blob| download_blob(&name, png.into()));
+    canvas.to_blob(save.unchecked_ref())
 }
 
 /// A title as the start of a file's name.
@@ -90,4 +84,20 @@ pub fn focus_soon(selector: String) {
 /// Runs `work` in a task of its own, so that the browser can paint and take input first.
 pub fn in_turn(work: Box<dyn FnOnce()>) {
     Timeout::new(0, work).forget();
+}
+
+/// Listens on the window for as long as the page lives.
+pub fn listen(event: &'static str, handle: impl Fn(&Event) + 'static) {
+    let options = EventListenerOptions::enable_prevent_default();
+    EventListener::new_with_options(&window(), event, options, handle).forget();
+}
+
+/// Whether the event belongs to a field that takes text.
+pub fn is_in_text(event: &Event) -> bool {
+    let target = event.target().and_then(|target| target.dyn_into::<Element>().ok());
+    target.is_some_and(|target| target.matches("input, textarea").unwrap_or(false))
+}
+
+pub fn matches_media(query: &str) -> bool {
+    window().match_media(query).ok().flatten().is_some_and(|query| query.matches())
 }

@@ -15,8 +15,12 @@ fn start() {
         return;
     }
     state::workers::warm_up();
-    if let Some(loading) = gloo::utils::document().get_element_by_id("loading") {
-        loading.remove();
-    }
-    leptos::mount::mount_to_body(views::shell);
+    // One task for each step, so that starting never blocks the page for long.
+    browser::in_turn(Box::new(|| drop(engine::Basis::of(""))));
+    browser::in_turn(Box::new(|| {
+        if let Some(loading) = gloo::utils::document().get_element_by_id("loading") {
+            loading.remove();
+        }
+        leptos::mount::mount_to_body(views::shell);
+    }));
 }

@@ -35,35 +35,31 @@ function randomRequest() {
   };
 }
 
-function cliBlocks(cells) {
+function cliReport(text) {
   const file = join(scratch, "random.json");
-  writeFileSync(file, notebook(cells));
-  let printed;
+  writeFileSync(file, text);
   try {
-    printed = flopcast("notebook", file, "--json");
+    return flopcast("notebook", file, "--markdown");
   } catch (refusal) {
     // Some of the plans do not fit or break a rule. All are printed all the same.
-    printed = refusal.stdout;
+    return refusal.stdout;
   }
-  return JSON.parse(printed).cells.map((cell) => cell.blocks);
 }
 
-// Asks the page's own module what its workers are asked.
-async function pageBlocks(cells) {
+// Runs the code of the page's workers, with no cell to draw.
+async function pageReport(text) {
   const app = await import(document.querySelector("link[rel=modulepreload]").href);
-  return cells.map((cell) => {
-    const answer = app.answer(JSON.stringify(["", { Cell: { cell, width: 640 } }]), [], () => {});
-    return JSON.parse(answer).Sections.flatMap(({ blocks }) => blocks).filter(({ chart }) => !chart);
-  });
+  return app.report(text);
 }
 
 pageTest(`the browser and the CLI agree on ${REQUESTS} seeded random requests`, async (open) => {
-  const cells = JSON.parse(JSON.stringify(Array.from({ length: REQUESTS }, () => ({ plan: { request: randomRequest() } }))));
+  const cells = Array.from({ length: REQUESTS }, () => ({ plan: { request: randomRequest() } }));
   const page = await open("#examples");
-  const inBrowser = await page.evaluate(pageBlocks, cells);
-  const native = cliBlocks(cells);
-  inBrowser.forEach((blocks, at) => assert.deepEqual(blocks, native[at], JSON.stringify(cells[at])));
+  const results = (report) => report.trim().split("\n## Plan\n").slice(1);
+  const inBrowser = results(await page.evaluate(pageReport, notebook(cells)));
+  const native = results(cliReport(notebook(cells)));
   assert.equal(native.length, REQUESTS);
-  const planned = native.filter((blocks) => blocks.some(({ text }) => text?.startsWith("Layout:")));
+  native.forEach((result, at) => assert.equal(inBrowser[at], result, JSON.stringify(cells[at])));
+  const planned = native.filter((result) => result.includes("\nLayout:"));
   assert.ok(planned.length > REQUESTS / 2, `only ${planned.length} requests have a layout`);
 });

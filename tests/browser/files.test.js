@@ -125,4 +125,10 @@ pageTest("a log calibrates forecasts for its GPU alone, and the CLI reads the pr
   await pick(page, "GPU or node", "b200");
   assert.equal(await page.locator(".badge.calibrated").count(), 0);
   await page.getByText("are not calibrated").waitFor();
+
+  await press(page, "Stop using it");
+  await page.evaluate(() => { Storage.prototype.setItem = () => { throw new Error("full"); }; });
+  await drop(page, name, bytes.toString());
+  await press(page, "Use this profile");
+  await page.getByText("lasts only until you leave").waitFor();
 });

@@ -14,6 +14,8 @@ export { assert, settled };
 const PATIENCE_MS = 90_000;
 const FLOPCAST = process.env.FLOPCAST ?? join(ROOT, "target/debug/flopcast");
 
+// The message of an error that a test throws on purpose.
+export const PLANTED = "planted by a test";
 export const SMALL = { model: "llama3-8b", gpu: "h100-sxm", nodes: 1, tokens: 1e9 };
 export const SMALL_LINK = `#${new URLSearchParams(SMALL)}`;
 export const site = await serve();
@@ -32,7 +34,9 @@ export function pageTest(name, body, options = {}) {
     const context = await browser.newContext({ viewport, serviceWorkers: "block", ...options });
     context.setDefaultTimeout(PATIENCE_MS);
     const [faults, homes] = [[], new Set()];
-    context.on("weberror", (error) => faults.push(error.error().message));
+    context.on("weberror", (error) => {
+      if (!error.error().message.includes(PLANTED)) faults.push(error.error().message);
+    });
     context.on("console", (message) => {
       if (/panicked|Content Security Policy/.test(message.text())) faults.push(message.text());
     });

@@ -83,6 +83,24 @@ pageTest("Back and Forward walk through edits and pages", async (open) => {
   await page.locator(".gallery").waitFor();
 });
 
+pageTest("an edit after Back does not lose what was ahead", async (open) => {
+  const page = await open(SMALL_LINK);
+  await fill(page, "nodes", "2");
+  await page.goBack();
+  await page.waitForFunction(() => document.querySelector("[name=nodes]").value === "1");
+  await fill(page, "tokens", "5B");
+  await press(page, "Undo");
+  await press(page, "Undo");
+  assert.match(page.url(), /nodes=2&tokens=1000000000$/);
+});
+
+pageTest("a notebook never grows past what a file may hold", async (open) => {
+  const page = await open(linkTo(notebook([{ comparison: { plans: [{}, { title: "a".repeat(6 << 20) }] } }])));
+  await press(page, "Duplicate");
+  await page.getByText("has no room").waitFor();
+  assert.deepEqual(await kinds(page), ["Comparison"]);
+});
+
 pageTest("a shared plan keeps its layout, price and model, and shows old beside new", async (open) => {
   const sender = await open(`${SMALL_LINK}&model.layers=16`);
   const fragment = await sharedFragment(sender, "Share plan");

@@ -84,7 +84,9 @@ pageTest("a check tells a normal run from a slow one", async (open) => {
   await page.locator(".chip[data-field=tp][aria-pressed=true]").waitFor();
   const cell = await add(page, "Check a run");
   const verdict = cell.locator(".answer p").first();
+  assert.match(await verdict.textContent(), /^Type the step time/);
   await fill(cell, "step_time_s", step_time_s.toFixed(3));
+  await cell.locator("table").first().waitFor();
   assert.match(await verdict.textContent(), /normal/i);
   await fill(cell, "step_time_s", (4 * step_time_s).toFixed(3));
   assert.match(await verdict.textContent(), /slow/i);

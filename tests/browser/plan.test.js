@@ -17,6 +17,8 @@ pageTest("the first screen is a finished plan", async (open) => {
     assert.ok(number(await figure(page, key)) > 0, key);
   }
   assert.equal(await page.locator(".chart svg").count(), 2);
+  const [needs] = (await page.locator(".verdict").textContent()).match(/needs [\d.]+ GiB/);
+  assert.equal(await page.locator(".chart h3", { hasText: needs }).count(), 1);
   assert.ok((await page.locator("td a[href^='https://']").count()) >= 3);
   assert.match(page.url(), /#model=llama3-70b&gpu=h100-sxm&nodes=8/);
 });
@@ -114,6 +116,17 @@ pageTest("a suggestion applies in a click, and speeds the plan up", async (open)
   assert.match(await first.locator("b").textContent(), /^\+\d/);
   await press(first, "Apply");
   assert.ok(number(await figure(page, "throughput")) > before);
+});
+
+pageTest("each runner-up opens at the speed that its row gives", async (open) => {
+  const page = await open();
+  const rows = page.locator("table", { hasText: "Recompute" }).locator("tbody tr");
+  for (let at = 1; at < 5; at++) {
+    const cells = await rows.nth(at).locator("td").allTextContents();
+    await press(rows.nth(at), "Use");
+    assert.ok(cells.includes(await figure(page, "throughput")), cells.join());
+    await press(page, "Undo");
+  }
 });
 
 pageTest("custom hardware and a price of one's own change the forecast", async (open) => {

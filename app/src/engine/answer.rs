@@ -6,6 +6,7 @@ use flopcast_notebook::{Block, Notebook};
 use flopcast_report::{Offer, Table, fit_label, format};
 use serde::{Deserialize, Serialize};
 
+use super::message::{as_json, decode};
 use super::{Files, Reading};
 
 #[derive(Serialize, Deserialize)]
@@ -17,7 +18,7 @@ pub enum Answer {
     Layout(Box<Request>, Layout),
     Sections(Vec<Section>),
     Files(Files),
-    Notebook(Notebook),
+    Notebook(#[serde(with = "as_json")] Notebook),
     Text(String),
     Runs {
         table: Table,
@@ -28,6 +29,10 @@ pub enum Answer {
 }
 
 impl Answer {
+    pub fn from_message(message: &[u8]) -> Option<Self> {
+        decode(message)
+    }
+
     /// A refusal that is about no one field.
     pub fn failure(message: &str) -> Self {
         Self::Refused(InputError::new("", message))

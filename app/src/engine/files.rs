@@ -9,6 +9,7 @@ use flopcast_report::calibration::profile_summary;
 use flopcast_report::{Inspection, NetworkView};
 use serde::{Deserialize, Serialize};
 
+use super::message::as_json;
 use super::{Answer, Basis, Section, answer, measured};
 
 /// A file's name and its text.
@@ -21,6 +22,7 @@ pub struct Reading {
     /// The user's request with the model of a config.
     pub with_model: Option<Request>,
     /// A plan for each launch config, and a check for each log.
+    #[serde(with = "as_json")]
     pub cells: Vec<Cell>,
     /// Whether any holds measurements.
     pub calibrates: bool,
@@ -45,7 +47,7 @@ pub fn read(files: &[File], plan: &Request, basis: &Basis) -> Result<Answer, Inp
         } else if ProbeResults::is_claimed_by(text) {
             reading.calibrates = true;
             "Timings from flopcast probe".into()
-        } else if text.trim_start().starts_with('{') && text.contains("\"flopcast_notebook\"") {
+        } else if Notebook::is_claimed_by(text) {
             return Notebook::from_json(text)
                 .map(Answer::Notebook)
                 .map_err(|error| refused(error.to_string()));

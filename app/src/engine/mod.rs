@@ -1,4 +1,4 @@
-//! What the workers do: each question in, its answer out, as JSON. Nothing here touches the page.
+//! What the workers do: each question in, its answer out. Nothing here touches the page.
 //!
 //! Each kind of answer is `#[inline(never)]`. A browser compiles a function when it is first
 //! called, so one that held them all would delay the first plan.
@@ -10,15 +10,19 @@ mod calibration;
 mod cells;
 mod details;
 mod files;
+mod hooks;
 mod launch;
 mod measured;
+mod message;
 mod runs;
 
 use flopcast_export::Target;
-use flopcast_model::{InputError, Request, SearchOptions, search};
+use flopcast_model::{InputError, Request};
 use flopcast_notebook::{Cell, CheckCell, Notebook, PlanCell};
 use serde::{Deserialize, Serialize};
 use wasm_bindgen::prelude::*;
+
+use message::{as_json, decode, encode};
 
 pub use answer::{Advice, Answer, Section};
 pub use basis::Basis;
@@ -26,6 +30,9 @@ pub use details::Topic;
 pub use files::Reading;
 pub use launch::{Files, zip};
 pub use runs::RunsQuery;
+
+/// Finer progress than this would not show on the bar.
+const PROGRESS_STEP: f64 = 0.02;
 
 /// A `width` is the pixels that the answer will be drawn in.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -41,13 +48,14 @@ pub enum Question {
         target: Target,
         options: Vec<(String, String)>,
     },
-    Image(PlanCell),
+    Image(#[serde(with = "as_json")] PlanCell),
     Cell {
+        #[serde(with = "as_json")]
         cell: Cell,
         width: u32,
     },
-    Share(Notebook),
-    Report(Notebook),
+    Share(#[serde(with = "as_json")] Notebook),
+    Report(#[serde(with = "as_json")] Notebook),
     Runs {
         query: RunsQuery,
         first: usize,
@@ -65,6 +73,7 @@ pub enum Question {
     Calibrate {
         names: Vec<String>,
         request: Request,
+        #[serde(with = "as_json")]
         checks: Vec<CheckCell>,
     },
 }
@@ -85,28 +94,26 @@ impl Question {
         !matches!(self, Self::Details { .. } | Self::Cell { .. })
     }
 
-    pub fn to_message(&self, profile: &str) -> String {
-        serde_json::to_string(&(profile, self)).unwrap_or_default()
+    pub fn to_message(&self, profile: &str) -> Vec<u8> {
+        encode(&(profile, self))
     }
 }
 
 /// Takes a message from [`Question::to_message`], and the texts of its files.
 /// `report` is called with each report of progress.
 #[wasm_bindgen]
-pub fn answer(message: &str, files: Vec<String>, report: &js_sys::Function) -> String {
-    let to_json = |answer: &Answer| serde_json::to_string(answer).unwrap_or_default();
+pub fn answer(message: &[u8], files: Vec<String>, report: &js_sys::Function) -> Option<Vec<u8>> {
     let mut reported = 0.0;
     let mut progress = |share: f64| {
-        if share >= reported + 0.02 {
+        if share >= reported + PROGRESS_STEP {
             reported = share;
-            let _ = report.call1(&JsValue::NULL, &to_json(&Answer::Progress(share)).into());
+            let message = js_sys::Uint8Array::from(&encode(&Answer::Progress(share))[..]);
+            let _ = report.call1(&JsValue::NULL, &message);
         }
     };
-    to_json(&match serde_json::from_str::<(String, Question)>(message) {
-        Ok((profile, question)) => work_out(question, &Basis::of(&profile), &files, &mut progress)
-            .unwrap_or_else(Answer::Refused),
-        Err(error) => Answer::failure(&error.to_string()),
-    })
+    let (profile, question): (String, Question) = decode(message)?;
+    let answer = work_out(question, &Basis::of(&profile), &files, &mut progress);
+    Some(encode(&answer.unwrap_or_else(Answer::Refused)))
 }
 
 fn work_out(
@@ -144,16 +151,4 @@ fn work_out(
             Answer::Read(Box::new(calibration::profile(&files, &request, &checks, basis)?))
         }
     })
-}
-
-/// For the benchmark: forecasts every layout of a request, and returns how many there are.
-#[wasm_bindgen]
-pub fn count_layouts(request: &str) -> Option<f64> {
-    let (request, basis): (Request, _) = (serde_json::from_str(request).ok()?, Basis::of(""));
-    let options = SearchOptions { prune: false, ..SearchOptions::default() };
-    let scenario = request.scenario(&basis.catalog).ok()?;
-    Some(
-        search(&scenario, &request.layout, &basis.constants, &options).ok()?.layouts_evaluated
-            as f64,
-    )
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use flopcast_model::InputError;
 use flopcast_notebook::Block;
+use flopcast_report::field_label;
 use js_sys::Array;
 use leptos::prelude::*;
 
@@ -73,8 +74,16 @@ impl Live {
 pub fn request(question: Question, then: impl Fn(Answer) + 'static) {
     let reply = move |answer| match answer {
         Answer::Progress(_) => {}
-        Answer::Refused(error) => app().tell(crate::views::refusal_text(&error)),
+        Answer::Refused(error) => app().tell(refusal_text(&error)),
         answer => then(answer),
     };
     workers::ask(&question, Array::new(), Rc::new(reply));
+}
+
+/// A refusal as a sentence, under the label that its field has on the page.
+pub fn refusal_text(error: &InputError) -> String {
+    match error.field.as_str() {
+        "" => error.message.clone(),
+        field => format!("{}: {}", field_label(field), error.message),
+    }
 }

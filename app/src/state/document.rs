@@ -4,7 +4,7 @@ use std::mem::discriminant;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use flopcast_notebook::{Cell, Link, Notebook};
+use flopcast_notebook::{Cell, Notebook};
 
 const MOST_UNDO_STEPS: usize = 200;
 /// Keystrokes in one field, at most this far apart, are one step.
@@ -47,21 +47,6 @@ impl Document {
 pub fn new_key() -> Key {
     static COUNT: AtomicU32 = AtomicU32::new(0);
     COUNT.fetch_add(1, Ordering::Relaxed)
-}
-
-/// The readable link of a lone plan, and the packed one of anything more.
-pub fn link_of(notebook: &Notebook) -> String {
-    match notebook.cells.as_slice() {
-        [Cell::Plan(plan)] if notebook.title.is_empty() => plan.to_link(),
-        _ => notebook.to_link(),
-    }
-}
-
-pub fn notebook_of(link: Link) -> Notebook {
-    match link {
-        Link::Plan(plan) => Notebook { title: String::new(), cells: vec![Cell::Plan(*plan)] },
-        Link::Notebook(notebook) => notebook,
-    }
 }
 
 #[derive(Default)]

@@ -34,7 +34,7 @@ pub struct Saved {
 }
 
 impl Saved {
-    /// `None` for one that a newer release wrote, which is left as it is.
+    /// `None` for one that is damaged or from a newer release, which is left as it is.
     pub fn notebook(&self) -> Option<Notebook> {
         Notebook::from_json(&self.json).ok()
     }

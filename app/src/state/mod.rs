@@ -10,12 +10,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use flopcast_model::Request;
-use flopcast_notebook::{Cell, Link, MOST_CELLS, Notebook, PlanCell};
+use flopcast_notebook::{Cell, Link, Notebook, PlanCell};
 use leptos::prelude::*;
 
 use self::address::Page;
 use self::answer::Live;
-use self::document::{Document, History, Key, link_of, new_key, notebook_of};
+use self::document::{Document, History, Key, new_key};
 use self::library::Slot;
 use crate::browser;
 use crate::engine::Basis;
@@ -23,12 +23,15 @@ use crate::engine::Basis;
 const FIRST_PLAN: [(&str, &str); 4] =
     [("model", "llama3-70b"), ("gpu", "h100-sxm"), ("nodes", "8"), ("tokens", "100B")];
 
+const UNKEPT_PROFILE: &str = "This browser's storage is full or blocked, so the profile lasts \
+    only until you leave the page. Use Save profile to keep it.";
+
 pub fn first_request() -> Request {
     Request::from_pairs(FIRST_PLAN).unwrap_or_default()
 }
 
 pub fn first_notebook() -> Notebook {
-    notebook_of(Link::Plan(Box::new(PlanCell::new(first_request()))))
+    PlanCell::new(first_request()).into()
 }
 
 #[derive(Clone, PartialEq)]
@@ -97,9 +100,15 @@ impl App {
         let link = if page == Page::Notebook { Link::parse(&fragment) } else { Ok(None) };
         self.alert.set(link.as_ref().err().map(|error| format!("The link did not open: {error}")));
         let open_slot = self.slot.read_value().key.clone();
-        match link.ok().flatten().map(notebook_of) {
+        match link.ok().flatten().map(Notebook::from) {
             Some(earlier) if address::slot().as_ref() == Some(&open_slot) => {
-                self.document.update(|shown| *shown = Document::new(earlier, shown));
+                // An edit from here ends the browser's way forward, so Undo must lead back.
+                let shown = self.document.get_untracked();
+                let earlier = Document::new(earlier, &shown);
+                if earlier != shown {
+                    self.history.write().record(shown, "");
+                    self.document.set(earlier);
+                }
             }
             Some(linked) => self.load(linked),
             None if open_slot.is_empty() => {
@@ -136,7 +145,7 @@ impl App {
 
     fn show_address(&self, as_new_entry: bool) {
         let of_page = self.page.get_untracked().fragment();
-        let fragment = of_page.map_or_else(|| link_of(&self.notebook()), String::from);
+        let fragment = of_page.map_or_else(|| self.notebook().to_plainest_link(), String::from);
         let as_new_entry = as_new_entry && fragment != address::fragment();
         address::show(&fragment, &self.slot.read_value().key, as_new_entry);
     }
@@ -177,19 +186,27 @@ impl App {
         });
     }
 
-    /// Adds a cell below another, or at the end, and takes the user to it.
     pub fn insert(&self, below: Option<Key>, cell: Cell) {
-        if self.document.read_untracked().cells.len() >= MOST_CELLS {
-            return self.tell(format!("A notebook holds {MOST_CELLS} cells. Start another."));
+        self.insert_all(below, vec![cell]);
+    }
+
+    /// Adds cells below another, or at the end, and takes the user to the first.
+    pub fn insert_all(&self, below: Option<Key>, cells: Vec<Cell>) {
+        let mut after = self.document.get_untracked();
+        let above = below.and_then(|key| after.place_of(key));
+        let place = above.map_or(after.cells.len(), |place| place + 1);
+        for (place, cell) in (place..).zip(cells) {
+            after.cells.insert(place, (new_key(), Arc::new(cell)));
         }
-        let (key, cell) = (new_key(), Arc::new(cell));
+        // A notebook past the limits would be saved, and then never open again.
+        if Notebook::from_json(&after.notebook().to_json()).is_err() {
+            return self.tell("The notebook has no room for this. Start another, under More.");
+        }
         self.page.set(Page::Notebook);
-        self.edit("", &|document| {
-            let above = below.and_then(|key| document.place_of(key));
-            let place = above.map_or(document.cells.len(), |place| place + 1);
-            document.cells.insert(place, (key, cell.clone()));
-        });
-        browser::focus_soon(format!("#cell-{key}"));
+        self.edit("", &|document| document.clone_from(&after));
+        if let Some((key, _)) = after.cells.get(place) {
+            browser::focus_soon(format!("#cell-{key}"));
+        }
     }
 
     pub fn tell(&self, text: impl Into<String>) {
@@ -216,7 +233,11 @@ impl App {
 
     /// Empty text goes back to the published constants.
     pub fn set_profile(&self, text: String) {
-        library::write(library::PROFILE, &text);
+        if text.is_empty() {
+            library::remove(library::PROFILE);
+        } else if !library::write(library::PROFILE, &text) {
+            self.alert.set(Some(UNKEPT_PROFILE.into()));
+        }
         self.profile.set(text);
     }
 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use gloo::events::EventListener;
 use gloo::timers::callback::Timeout;
-use js_sys::{Array, Object, Reflect};
+use js_sys::{Array, Object, Reflect, Uint8Array};
 use leptos::prelude::ReadUntracked;
 use wasm_bindgen::prelude::*;
 use web_sys::{MessageEvent, Worker, WorkerOptions, WorkerType};
@@ -26,7 +26,7 @@ extern "C" {
 struct Job {
     id: u32,
     urgent: bool,
-    question: String,
+    question: Uint8Array,
     files: Array,
     /// Takes each report of progress, then the answer. `None` once nobody waits for it.
     reply: Option<Rc<dyn Fn(Answer)>>,
@@ -64,12 +64,13 @@ pub fn warm_up() {
 /// `files` holds the blobs that the question is about.
 pub fn ask(question: &Question, files: Array, reply: Rc<dyn Fn(Answer)>) -> Ticket {
     let lane = if question.is_quick() { QUICK } else { SLOW };
-    let text = question.to_message(&super::app().profile.read_untracked());
+    let message =
+        Uint8Array::from(&question.to_message(&super::app().profile.read_untracked())[..]);
     let id = with_lane(lane, |lane| {
         lane.asked += 1;
         let urgent = question.is_urgent();
         let ahead = lane.waiting.iter().take_while(|job| job.urgent || !urgent).count();
-        let job = Job { id: lane.asked, urgent, question: text, files, reply: Some(reply) };
+        let job = Job { id: lane.asked, urgent, question: message, files, reply: Some(reply) };
         lane.waiting.insert(ahead, job);
         lane.asked
     });
@@ -105,8 +106,7 @@ fn spawn(lane: usize) -> Option<(Worker, [EventListener; 2])> {
     );
     let listeners = [
         EventListener::new(&worker, "message", move |event| {
-            let text = event.unchecked_ref::<MessageEvent>().data().as_string().unwrap_or_default();
-            receive(lane, &text);
+            receive(lane, event.unchecked_ref::<MessageEvent>().data());
         }),
         EventListener::new(&worker, "error", move |_| stop(lane)),
     ];
@@ -132,7 +132,7 @@ fn advance(index: usize) {
         let Some((worker, _)) = &lane.worker else { return true };
         post(
             worker,
-            &[("question", JsValue::from_str(&job.question)), ("files", job.files.clone().into())],
+            &[("question", job.question.clone().into()), ("files", job.files.clone().into())],
         );
         false
     });
@@ -141,8 +141,12 @@ fn advance(index: usize) {
     }
 }
 
-fn receive(lane: usize, text: &str) {
-    let answer = serde_json::from_str(text).unwrap_or_else(|_| Answer::failure(STOPPED));
+/// A worker sends an answer's bytes, or as text the reason why it has none.
+fn receive(lane: usize, message: JsValue) {
+    let bytes = message.dyn_ref::<Uint8Array>().map(Uint8Array::to_vec);
+    let answer = bytes.and_then(|bytes| Answer::from_message(&bytes));
+    let answer = answer
+        .unwrap_or_else(|| Answer::failure(message.as_string().as_deref().unwrap_or(STOPPED)));
     let reply = with_lane(lane, |lane| match answer {
         Answer::Progress(_) => lane.running.as_ref()?.reply.clone(),
         _ => lane.running.take()?.reply,

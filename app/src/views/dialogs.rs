@@ -70,7 +70,7 @@ fn saved_notebooks() -> AnyView {
     let saved = RwSignal::new(library::saved());
     let row = move |one: Saved| {
         let notebook = one.notebook();
-        let title = notebook.as_ref().map_or("Saved by a newer flopcast".into(), title_of);
+        let title = notebook.as_ref().map_or("Damaged, or from a newer flopcast".into(), title_of);
         let date = js_sys::Date::new(&JsValue::from_f64(one.when));
         let mut detail = String::from(date.to_locale_string("default", &JsValue::UNDEFINED));
         if let Some(notebook) = &notebook {

@@ -13,12 +13,10 @@ use web_sys::{Blob, ClipboardEvent, DragEvent, FileList, HtmlInputElement};
 use super::cells::{current_plan, current_request};
 use super::controls::{Button, button, callout};
 use super::output::{Opener, live_region, sections};
-use super::refusal_text;
-use super::shell::{is_in_text, listen};
-use crate::browser::download;
+use crate::browser::{download, is_in_text, listen};
 use crate::engine::{Answer, Question, Reading};
 use crate::state::address::Page;
-use crate::state::answer::Live;
+use crate::state::answer::{Live, refusal_text};
 use crate::state::workers::{self, Ticket};
 use crate::state::{Dialog, app};
 use crate::views::html::{all, dynamic, el};
@@ -67,7 +65,9 @@ fn named(list: Option<FileList>) -> Files {
 }
 
 fn read_text(text: &str) {
-    read(vec![("Pasted text".into(), gloo::file::Blob::new(text).into())]);
+    if !text.trim().is_empty() {
+        read(vec![("Pasted text".into(), gloo::file::Blob::new(text).into())]);
+    }
 }
 
 fn read(files: Files) {
@@ -184,9 +184,7 @@ fn reading_view(reading: &Reading) -> AnyView {
         let cells = reading.cells.clone();
         let label =
             if matches!(first, Cell::Check(_)) { "Check this run" } else { "Plan this setup" };
-        actions.push(closing(label, move || {
-            cells.iter().for_each(|cell| app.insert(None, cell.clone()))
-        }));
+        actions.push(closing(label, move || app.insert_all(None, cells.clone())));
     } else if let Some(request) = reading.with_model.clone() {
         actions.push(closing("Plan this model", move || {
             let planned = PlanCell::new(request.clone());

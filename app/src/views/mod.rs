@@ -13,14 +13,4 @@ mod plan;
 mod shell;
 mod toolbar;
 
-use flopcast_model::InputError;
-
 pub use shell::shell;
-
-/// A refusal as a sentence, under the label that its field has on the page.
-pub fn refusal_text(error: &InputError) -> String {
-    match error.field.as_str() {
-        "" => error.message.clone(),
-        field => format!("{}: {}", form::label(field), error.message),
-    }
-}

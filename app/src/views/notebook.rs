@@ -63,7 +63,7 @@ fn frame(key: Key) -> AnyView {
     let title = Signal::derive(move || cell.read().title().to_string());
     let name = Signal::derive(move || cells::title(&cell.read()));
     let retitle = Callback::new(move |text: String| {
-        app.edit_cell(key, "title", &|cell| cells::title_mut(cell).clone_from(&text));
+        app.edit_cell(key, "title", &|cell| cell.title_mut().clone_from(&text));
     });
     let mover = move |label: &'static str, icon: Icon, by: isize| {
         let neighbour = move || {

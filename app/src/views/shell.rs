@@ -1,13 +1,13 @@
 //! The frame around every page, and the keys and events of the whole window.
 
-use gloo::events::{EventListener, EventListenerOptions};
 use gloo::timers::callback::Timeout;
 use leptos::prelude::*;
 use wasm_bindgen::JsCast;
-use web_sys::{Element, KeyboardEvent};
+use web_sys::KeyboardEvent;
 
 use super::controls::{Icon, button, callout, icon_button};
 use super::{dialogs, files, notebook, pages, toolbar};
+use crate::browser::{is_in_text, listen, matches_media};
 use crate::state::address::Page;
 use crate::state::{Notice, app, library};
 use crate::views::html::{all, dynamic, el};
@@ -60,20 +60,9 @@ pub fn shell() -> AnyView {
     ])
 }
 
-/// Listens on the window for as long as the page lives.
-pub fn listen(event: &'static str, handle: impl Fn(&web_sys::Event) + 'static) {
-    let options = EventListenerOptions::enable_prevent_default();
-    EventListener::new_with_options(&window(), event, options, handle).forget();
-}
-
-/// Whether the event belongs to a field that takes text.
-pub fn is_in_text(event: &web_sys::Event) -> bool {
-    let target = event.target().and_then(|target| target.dyn_into::<Element>().ok());
-    target.is_some_and(|target| target.matches("input, textarea").unwrap_or(false))
-}
-
 fn undo_key(event: &KeyboardEvent) {
-    let on_notebook = app().page.get_untracked() == Page::Notebook;
+    let on_notebook =
+        app().page.get_untracked() == Page::Notebook && app().dialog.read_untracked().is_none();
     let commanded = event.ctrl_key() || event.meta_key();
     if on_notebook && commanded && !is_in_text(event) && event.key().eq_ignore_ascii_case("z") {
         event.prevent_default();
@@ -83,8 +72,7 @@ fn undo_key(event: &KeyboardEvent) {
 
 fn switch_theme() {
     let root = gloo::utils::document_element();
-    let system = window().match_media("(prefers-color-scheme: dark)").ok().flatten();
-    let system_is_dark = system.is_some_and(|query| query.matches());
+    let system_is_dark = matches_media("(prefers-color-scheme: dark)");
     let is_dark = root.get_attribute("data-theme").map_or(system_is_dark, |theme| theme == "dark");
     let theme = if is_dark { "light" } else { "dark" };
     let _ = root.set_attribute("data-theme", theme);

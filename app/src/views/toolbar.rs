@@ -7,7 +7,6 @@ use super::controls::{Icon, button, inline_input, menu};
 use crate::browser::{download, file_stem};
 use crate::engine::{Answer, Question};
 use crate::state::answer::request;
-use crate::state::document::link_of;
 use crate::state::{Dialog, app, first_notebook};
 use crate::views::html::el;
 
@@ -64,7 +63,7 @@ fn save_report() {
 pub fn share(notebook: Notebook) {
     request(Question::Share(notebook), |answer| {
         if let Answer::Notebook(shared) = answer {
-            app().dialog.set(Some(Dialog::Share(link_of(&shared))));
+            app().dialog.set(Some(Dialog::Share(shared.to_plainest_link())));
         }
     });
 }

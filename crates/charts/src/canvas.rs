@@ -3,7 +3,9 @@
 //! Axes and legends are laid out here and not by plotters' `ChartBuilder`, which measures text
 //! through the page's document and so cannot run in a web worker.
 
-use plotters::prelude::{Color, DrawingBackend, FontStyle, IntoFont, RGBAColor, SVGBackend};
+use plotters::prelude::{
+    Color, DrawingBackend, FontDesc, FontFamily, FontStyle, RGBAColor, SVGBackend,
+};
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use crate::{Chart, Mark};
@@ -37,7 +39,7 @@ pub(crate) const fn faded(paint: Paint, opacity: f64) -> Paint {
     RGBAColor(paint.0, paint.1, paint.2, opacity)
 }
 
-const FONT: &str = "system-ui, sans-serif";
+const FONT: FontFamily = FontFamily::Name("system-ui, sans-serif");
 pub(crate) const FONT_PX: f64 = 12.0;
 /// plotters divides a font's size by this when it writes SVG.
 const PLOTTERS_FONT_SCALE: f64 = 1.24;
@@ -139,7 +141,7 @@ impl Canvas<'_> {
         paint: Paint,
         font: (f64, FontStyle),
     ) {
-        let font = (FONT, font.0 * PLOTTERS_FONT_SCALE, font.1).into_font();
+        let font = FontDesc::new(FONT, font.0 * PLOTTERS_FONT_SCALE, font.1);
         // XML cannot hold control characters, even escaped.
         let text = text.replace(char::is_control, " ");
         let _ = self.backend.draw_text(

@@ -104,5 +104,5 @@ pub fn cost_against_days(clusters: &Clusters, width: u32) -> Chart {
         guide: None,
         opens: true,
     };
-    plot.chart("Cost against days", "Each point is one type of node at one size.", table, width)
+    plot.chart("Cost against time", "Each point is one type of node at one size.", table, width)
 }

@@ -81,7 +81,6 @@ pub fn gpu_groups(setup: &Setup, width: u32) -> Chart {
 
 fn table(setup: &Setup, groupings: &[Grouping]) -> Table {
     let mut table = Table::new(&["Group", "GPUs", "Ranks with rank 0", "Talks over"]);
-    let (domain, gpus) = (setup.cluster.domain(), setup.cluster.gpus);
     for &Grouping { name, size, stride } in groupings {
         let span = size.saturating_mul(stride);
         let ranks = match size {
@@ -89,9 +88,7 @@ fn table(setup: &Setup, groupings: &[Grouping]) -> Table {
             3 => format!("0, {stride}, {}", 2 * stride),
             _ => format!("0, {stride} … {}", span - stride),
         };
-        let inside = gpus <= domain
-            || (span <= domain
-                && (domain.is_multiple_of(span) || setup.cluster.gpu.is_rack_scale()));
+        let inside = setup.cluster.is_within_domain(span.into());
         let link = if inside { "the GPUs' own links" } else { "the network" };
         table.row([name.into(), format::whole(size), ranks, link.into()]);
     }

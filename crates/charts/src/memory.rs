@@ -15,10 +15,8 @@ pub fn memory_by_stage(setup: &Setup, constants: &Constants, width: u32) -> Char
     let stages: Vec<Memory> =
         setup.stage_forecasts(constants).iter().map(|stage| stage.memory).collect();
     let (capacity_gib, width) = (setup.cluster.gpu.cuda_total_gib, usable(width));
-    let totals: Vec<f64> = stages.iter().map(Memory::device_gib).collect();
-    let fullest = (0..stages.len())
-        .rev()
-        .max_by(|&a, &b| stages[a].needed_gib().total_cmp(&stages[b].needed_gib()));
+    let totals: Vec<f64> = stages.iter().map(Memory::needed_gib).collect();
+    let fullest = (0..stages.len()).rev().max_by(|&a, &b| totals[a].total_cmp(&totals[b]));
     let every = stages.len().div_ceil(MOST_ROWS).max(1);
     let is_shown =
         |&stage: &usize| stage % every == 0 || Some(stage) == fullest || stage + 1 == stages.len();
@@ -88,13 +86,18 @@ pub fn memory_by_stage(setup: &Setup, constants: &Constants, width: u32) -> Char
         );
         legend.draw(canvas);
     });
-    let caption = match (stages.len(), shown.len()) {
+    let mut caption = match (stages.len(), shown.len()) {
         (1, _) => String::new(),
-        (all, drawn) if all == drawn => "The key gives the fullest stage.".into(),
-        (all, drawn) => format!("{drawn} of {all} stages. The key gives the fullest."),
+        (all, drawn) if all == drawn => "The key gives the fullest stage. ".into(),
+        (all, drawn) => format!("{drawn} of {all} stages. The key gives the fullest. "),
     };
-    let caption = format!("The job needs little of the allocator cache to run. {caption}");
-    chart.titled("Memory on each GPU", caption.trim_end(), table(&stages))
+    let (needed, held) = (format::gib(peak.needed_gib()), format::gib(peak.device_gib()));
+    if held != needed && (peak.needed_gib()..=capacity_gib).contains(&peak.device_gib()) {
+        caption += &format!(
+            "PyTorch also caches freed memory while there is room, so nvidia-smi may show {held}."
+        );
+    }
+    chart.titled(&format!("Memory: a GPU needs {needed}"), caption.trim_end(), table(&stages))
 }
 
 pub(crate) fn stage_name(stage: usize) -> String {
@@ -105,7 +108,7 @@ fn table(stages: &[Memory]) -> Table {
     let names = Memory::default().parts().map(|(name, _)| name);
     let mut table = Table::new(&[&["Stage"], &names[..], &["In all"]].concat());
     for (stage, memory) in stages.iter().enumerate() {
-        let parts = memory.parts().into_iter().map(|(_, gib)| gib).chain([memory.device_gib()]);
+        let parts = memory.parts().into_iter().map(|(_, gib)| gib).chain([memory.needed_gib()]);
         table.row([(stage + 1).to_string()].into_iter().chain(parts.map(format::gib)));
     }
     table

@@ -36,7 +36,10 @@ pub(crate) struct Scale {
 impl Scale {
     /// A scale that holds `values`, with a margin.
     pub fn new(spacing: Spacing, values: &[f64]) -> Self {
-        let usable = || values.iter().copied().filter(|value| value.is_normal() && *value > 0.0);
+        let is_usable = |value: &f64| {
+            (value.is_normal() && *value > 0.0) || (*value == 0.0 && spacing == Spacing::Linear)
+        };
+        let usable = || values.iter().copied().filter(is_usable);
         let least = usable().reduce(f64::min).unwrap_or(1.0);
         let most = usable().fold(least, f64::max);
         let range = match spacing {
@@ -44,7 +47,7 @@ impl Scale {
             Spacing::Linear => {
                 let (least, most) = (least.min(LARGEST), most.min(LARGEST));
                 let margin = ((most - least) * 0.04).max(1.0);
-                least - margin..most + margin
+                (least - margin).max(0.0)..(most + margin).max(2.0)
             }
             Spacing::Log | Spacing::Doubling => {
                 let (least, most) = (libm::log2(least), libm::log2(most));
@@ -106,6 +109,12 @@ mod tests {
             [8.0, 32.0, 128.0, 512.0]
         );
         assert_eq!(Scale::new(Spacing::Log, &[1.0, 1000.0]).ticks(5), [1.0, 10.0, 100.0, 1000.0]);
+    }
+
+    #[test]
+    fn step_zero_has_its_own_place() {
+        let scale = Scale::new(Spacing::Linear, &[0.0, 100.0, 200.0]);
+        assert_eq!([0.0, 100.0, 200.0].map(|step| scale.pixel(step, (0, 208))), [0, 100, 200]);
     }
 
     #[test]

@@ -42,8 +42,9 @@ pub fn summary_image(plan: &Plan, calendar: &Calendar) -> Chart {
         write(&title(setup), (MARGIN, 44), INK, large(20.0));
         write(&workload_summary(setup), (MARGIN, 74), MUTED, small);
         let layout = layout_summary(setup);
-        let (sizes, switches) = layout.split_at(parallel_summary(setup).len());
-        write(sizes, (MARGIN, 100), INK, large(14.0));
+        let sizes = parallel_summary(setup);
+        let switches = layout.trim_start_matches(&sizes);
+        write(&sizes, (MARGIN, 100), INK, large(14.0));
         write(switches.trim_start_matches(", "), (MARGIN, 120), MUTED, small);
         for (index, figure) in figures.iter().enumerate() {
             let x = MARGIN + (index % COLUMNS) as i32 * INNER / COLUMNS as i32;

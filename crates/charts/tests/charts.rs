@@ -101,6 +101,18 @@ fn every_chart_keeps_its_marks_inside_it_and_follows_the_theme() {
 }
 
 #[test]
+fn the_fullest_bar_is_the_memory_that_the_headline_gives() {
+    let Plan { setup, forecast } = plan(PIPELINED);
+    let chart = memory_by_stage(&setup, constants(), 560);
+    let gib = |cell: &String| cell.trim_end_matches(" GiB").parse::<f64>().unwrap();
+    let length = |row: &Vec<String>| row[1..row.len() - 1].iter().map(gib).sum::<f64>();
+    let fullest = chart.table.rows.iter().map(length).fold(0.0, f64::max);
+    let needed = forecast.memory.needed_gib();
+    assert!((fullest - needed).abs() < 0.4, "{fullest} against {needed}");
+    assert!(chart.title.ends_with(&format!("needs {needed:.1} GiB")), "{}", chart.title);
+}
+
+#[test]
 fn a_click_finds_the_plan_under_it() {
     let plans = plans("model=llama2-13b gpu=h100-sxm nodes=2", 20);
     let chart = speed_against_memory(&plans, 560);

@@ -52,7 +52,7 @@ fn the_exit_status_is_the_worst_of_the_cells() {
 #[test]
 fn what_cannot_be_opened_is_refused() {
     run_file(r#"{"flopcast_notebook": 2, "sheets": []}"#).refuses("saved by a newer flopcast");
-    run_file(r#"{"flopcast_notebook": 1, "cells": ["#).refuses("not a flopcast notebook");
+    run_file(r#"{"flopcast_notebook": 1, "cells": ["#).refuses("ends too soon");
     flopcast("notebook --link '#notebook=eJw'").refuses("damaged or cut short");
     flopcast("notebook --link '#'").refuses("holds no plan");
 }

@@ -260,14 +260,23 @@ pub const CUSTOM: &str = "custom";
 
 impl Serialize for Request {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.values())
+        if serializer.is_human_readable() {
+            return serializer.collect_map(self.values());
+        }
+        // A binary format does not say what type a value has.
+        let values = self.values().into_iter();
+        serializer.collect_seq(values.map(|(name, value)| (name, value.to_string())))
     }
 }
 
 impl<'de> Deserialize<'de> for Request {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let values = BTreeMap::<String, Value>::deserialize(deserializer)?;
-        Self::from_pairs(values.iter().map(|(name, value)| (name, value.to_string())))
-            .map_err(de::Error::custom)
+        let pairs: Vec<(String, String)> = if deserializer.is_human_readable() {
+            let values = BTreeMap::<String, Value>::deserialize(deserializer)?;
+            values.into_iter().map(|(name, value)| (name, value.to_string())).collect()
+        } else {
+            Vec::deserialize(deserializer)?
+        };
+        Self::from_pairs(pairs).map_err(de::Error::custom)
     }
 }

@@ -4,11 +4,17 @@ use flopcast_model::observed::Observed;
 use flopcast_model::{InputError, Request};
 use serde::{Deserialize, Serialize};
 
-/// Store one with [`Self::to_json`], which adds the format version.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// It serializes as its file, with the format version.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Notebook {
     pub title: String,
     pub cells: Vec<Cell>,
+}
+
+impl From<PlanCell> for Notebook {
+    fn from(plan: PlanCell) -> Self {
+        Self { title: String::new(), cells: vec![Cell::Plan(plan)] }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,6 +30,17 @@ pub enum Cell {
 
 impl Cell {
     pub fn title(&self) -> &str {
+        match self {
+            Self::Plan(PlanCell { title, .. })
+            | Self::Comparison(ComparisonCell { title, .. })
+            | Self::Sweep(SweepCell { title, .. })
+            | Self::Clusters(ClustersCell { title, .. })
+            | Self::Check(CheckCell { title, .. })
+            | Self::Note(NoteCell { title, .. }) => title,
+        }
+    }
+
+    pub fn title_mut(&mut self) -> &mut String {
         match self {
             Self::Plan(PlanCell { title, .. })
             | Self::Comparison(ComparisonCell { title, .. })
@@ -109,6 +126,7 @@ pub struct Headline {
 pub struct ComparisonCell {
     #[serde(skip_serializing_if = "String::is_empty")]
     pub title: String,
+    #[serde(deserialize_with = "crate::bounded::plans")]
     pub plans: Vec<PlanCell>,
 }
 

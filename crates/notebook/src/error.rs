@@ -2,7 +2,7 @@
 
 use flopcast_model::InputError;
 
-use crate::{LARGEST_FILE_BYTES, MOST_CELLS, VERSION};
+use crate::{LARGEST_FILE_BYTES, VERSION};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum OpenError {
@@ -15,12 +15,10 @@ pub enum OpenError {
     NotANotebook(String),
     #[error("the notebook cannot be read: {0}")]
     Malformed(String),
+    #[error("the notebook ends too soon. Copy or download the whole file again")]
+    CutShort,
     #[error("the notebook is over {} MiB. Split it into smaller ones", LARGEST_FILE_BYTES >> 20)]
     TooLarge,
-    #[error(
-        "the notebook has {0} cells, and the limit is {MOST_CELLS}. Split it into smaller ones"
-    )]
-    TooManyCells(usize),
     #[error("the link is damaged or cut short. Ask for it again, or for the notebook's file")]
     DamagedLink,
     #[error("the link cannot be used. {0}")]

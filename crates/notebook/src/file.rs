@@ -1,8 +1,6 @@
 //! The notebook file: JSON with a format version.
 
-use std::borrow::Cow;
-
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{Cell, Notebook, OpenError};
 
@@ -13,11 +11,12 @@ pub const MOST_CELLS: usize = 2000;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File<'a> {
+struct File {
     flopcast_notebook: u64,
     #[serde(default)]
-    title: Cow<'a, str>,
-    cells: Cow<'a, [Cell]>,
+    title: String,
+    #[serde(deserialize_with = "crate::bounded::cells")]
+    cells: Vec<Cell>,
 }
 
 /// Read first and alone, because a newer format may change all the rest.
@@ -41,32 +40,44 @@ fn cause(error: &serde_json::Error) -> String {
 }
 
 impl Notebook {
+    /// Whether the text means to be a notebook, even one that is damaged.
+    pub fn is_claimed_by(text: &str) -> bool {
+        text.trim_start().starts_with('{') && text.contains("\"flopcast_notebook\"")
+    }
+
     pub fn from_json(text: &str) -> Result<Self, OpenError> {
         if text.len() > LARGEST_FILE_BYTES {
             return Err(OpenError::TooLarge);
         }
-        let header: Header =
-            serde_json::from_str(text).map_err(|error| OpenError::NotANotebook(cause(&error)))?;
+        let refused = |error: serde_json::Error| match Self::is_claimed_by(text) {
+            true if error.is_eof() => OpenError::CutShort,
+            true => OpenError::Malformed(cause(&error)),
+            false => OpenError::NotANotebook(cause(&error)),
+        };
+        let header: Header = serde_json::from_str(text).map_err(refused)?;
         check_version(header.flopcast_notebook)?;
-        let file: File =
-            serde_json::from_str(text).map_err(|error| OpenError::Malformed(cause(&error)))?;
-        if file.cells.len() > MOST_CELLS {
-            return Err(OpenError::TooManyCells(file.cells.len()));
-        }
-        Ok(Self { title: file.title.into_owned(), cells: file.cells.into_owned() })
+        serde_json::from_str(text).map_err(refused)
     }
 
     /// The file's text, indented so that it reads and compares well.
     pub fn to_json(&self) -> String {
-        serde_json::to_string_pretty(&self.file()).expect("every key is text") + "\n"
+        serde_json::to_string_pretty(self).expect("every key is text") + "\n"
     }
 
     pub(crate) fn to_compact_json(&self) -> String {
-        serde_json::to_string(&self.file()).expect("every key is text")
+        serde_json::to_string(self).expect("every key is text")
     }
+}
 
-    fn file(&self) -> File<'_> {
-        let (title, cells) = (self.title.as_str().into(), self.cells.as_slice().into());
-        File { flopcast_notebook: VERSION, title, cells }
+impl Serialize for Notebook {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self { title, cells } = self.clone();
+        File { flopcast_notebook: VERSION, title, cells }.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Notebook {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        File::deserialize(deserializer).map(|File { title, cells, .. }| Self { title, cells })
     }
 }

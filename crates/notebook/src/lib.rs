@@ -1,5 +1,6 @@
 //! Notebooks and links: the document, its stored forms and its results. It does no I/O.
 
+mod bounded;
 mod document;
 mod error;
 mod examples;
@@ -9,6 +10,7 @@ mod markdown;
 mod output;
 mod run;
 mod share;
+mod values;
 
 pub use document::*;
 pub use error::OpenError;
@@ -18,3 +20,4 @@ pub use link::Link;
 pub use markdown::markdown;
 pub use output::{Block, Output};
 pub use run::{Context, MOST_PLANS_IN_A_CELL, run};
+pub use values::split_values;

@@ -11,7 +11,7 @@ use miniz_oxide::deflate::compress_to_vec_zlib;
 use miniz_oxide::inflate::{TINFLStatus, decompress_to_vec_zlib_with_limit};
 
 use crate::file::check_version;
-use crate::{Headline, LARGEST_FILE_BYTES, Notebook, OpenError, PlanCell, Shared, VERSION};
+use crate::{Cell, Headline, LARGEST_FILE_BYTES, Notebook, OpenError, PlanCell, Shared, VERSION};
 
 const COMPRESSION_LEVEL: u8 = 6;
 
@@ -44,6 +44,15 @@ impl Link {
     }
 }
 
+impl From<Link> for Notebook {
+    fn from(link: Link) -> Self {
+        match link {
+            Link::Plan(plan) => Self::from(*plan),
+            Link::Notebook(notebook) => notebook,
+        }
+    }
+}
+
 fn unpack(packed: &str) -> Result<Notebook, OpenError> {
     let compressed = URL_SAFE_NO_PAD.decode(packed).map_err(|_| OpenError::DamagedLink)?;
     let bytes =
@@ -57,6 +66,14 @@ fn unpack(packed: &str) -> Result<Notebook, OpenError> {
 }
 
 impl Notebook {
+    /// The readable link of a lone plan, and the packed one of anything more.
+    pub fn to_plainest_link(&self) -> String {
+        match self.cells.as_slice() {
+            [Cell::Plan(plan)] if self.title.is_empty() => plan.to_link(),
+            _ => self.to_link(),
+        }
+    }
+
     /// The fragment that opens this notebook, with its `#`.
     pub fn to_link(&self) -> String {
         let compressed = compress_to_vec_zlib(self.to_compact_json().as_bytes(), COMPRESSION_LEVEL);

@@ -1,5 +1,7 @@
 //! What a shared plan keeps, and how its forecast has moved since.
 
+use std::ops::Range;
+
 use flopcast_model::planning::Calendar;
 use flopcast_model::statistics::rounded;
 use flopcast_model::{Catalog, Plan, Request};
@@ -7,6 +9,8 @@ use flopcast_report::{Table, format};
 
 use crate::{Headline, PlanCell, Shared};
 
+/// A link can hold any number. One outside this was never a forecast, and would overflow a ratio.
+const PLAUSIBLE: Range<f64> = 1e-12..1e18;
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
 impl Headline {
@@ -58,7 +62,7 @@ impl PlanCell {
         let mut row =
             |label: &str, figure: fn(&Headline) -> Option<f64>, show: fn(f64) -> String| {
                 if let (Some(then), Some(now)) =
-                    (figure(&then).filter(|&then| then > 0.0), figure(&now))
+                    (figure(&then).filter(|then| PLAUSIBLE.contains(then)), figure(&now))
                 {
                     differs |= show(then) != show(now);
                     table.row([label.into(), show(then), show(now), format::change(now / then)]);

@@ -29,6 +29,15 @@ fn is_sound(link: &str) -> bool {
 }
 
 #[test]
+fn no_past_figure_in_a_link_breaks_the_plan() {
+    for name in ["step_time_s", "tokens_per_s_per_gpu", "peak_memory_gib", "days", "cost_usd"] {
+        for value in ["0", "5e-324", "1e308"] {
+            assert!(is_sound(&format!("{}&was.{name}={value}", JOBS[0])), "{name}={value}");
+        }
+    }
+}
+
+#[test]
 fn no_number_in_a_link_breaks_the_plan() {
     let entries =
         [("model.", Architecture::FIELDS), ("gpu.", Gpu::FIELDS), ("node.", Node::FIELDS)];

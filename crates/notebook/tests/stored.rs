@@ -65,6 +65,14 @@ fn a_cut_link_never_opens_as_a_smaller_notebook() {
 }
 
 #[test]
+fn a_cut_file_is_called_cut() {
+    let file = NOTEBOOK_V1.trim();
+    for (end, _) in file.match_indices([':', ',', '}']) {
+        assert_eq!(Notebook::from_json(&file[..end]), Err(OpenError::CutShort), "cut at {end}");
+    }
+}
+
+#[test]
 fn mistakes_are_named() {
     let message = |link| Link::parse(link).unwrap_err().to_string();
     assert!(message("#modle=llama3-8b").contains("The nearest are: model"));
@@ -82,7 +90,13 @@ fn mistakes_are_named() {
 fn limits_hold_for_files_and_for_links_that_unpack_large() {
     let note = |length| Cell::Note(NoteCell { text: "a".repeat(length), ..NoteCell::default() });
     let many = Notebook { cells: vec![note(1); MOST_CELLS + 1], ..Notebook::default() };
-    assert_eq!(Notebook::from_json(&many.to_json()), Err(OpenError::TooManyCells(MOST_CELLS + 1)));
+    let message = |text: &str| Notebook::from_json(text).unwrap_err().to_string();
+    assert!(message(&many.to_json()).contains("2000 cells at most"));
+    let plans = "{},".repeat(3_000_000);
+    let wide = format!(
+        r#"{{"flopcast_notebook":1,"cells":[{{"comparison":{{"plans":[{plans}{{}}]}}}}]}}"#
+    );
+    assert!(message(&wide).contains("64 plans at most"));
     let large = Notebook { cells: vec![note(LARGEST_FILE_BYTES)], ..Notebook::default() };
     assert_eq!(Notebook::from_json(&large.to_json()), Err(OpenError::TooLarge));
     assert_eq!(Link::parse(&large.to_link()), Err(OpenError::TooLarge));

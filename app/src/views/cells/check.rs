@@ -9,10 +9,13 @@ use leptos::prelude::*;
 use super::{Handle, current_request};
 use crate::state::document::Document;
 use crate::state::{Dialog, app};
-use crate::views::controls::button;
+use crate::views::controls::{button, callout};
 use crate::views::files;
 use crate::views::form::{Field, split};
-use crate::views::html::el;
+use crate::views::html::{dynamic, el};
+
+const PROMPT: &str =
+    "Type the step time that you measured, or read the run's log, to see whether it is normal.";
 
 pub fn start(document: &Document) -> Cell {
     Cell::Check(CheckCell { request: current_request(document), ..CheckCell::default() })
@@ -49,5 +52,12 @@ pub fn body(handle: Handle) -> AnyView {
     let editor = handle.editor(panel);
     let mut choices = vec![measurement.view()];
     choices.extend(editor.main_choices());
-    split(choices, editor, panel.view())
+    let is_blank = Memo::new(move |_| {
+        matches!(**handle.cell.read(), Cell::Check(CheckCell { step_time_s: None, log: None, .. }))
+    });
+    let answer = move || match is_blank.get() {
+        true => [callout("info", PROMPT.into(), Vec::new())],
+        false => [untrack(|| panel.view())],
+    };
+    split(choices, editor, dynamic(answer))
 }

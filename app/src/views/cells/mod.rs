@@ -46,17 +46,6 @@ pub fn current_request(document: &Document) -> Request {
     current_plan(document).map_or_else(first_request, |(_, plan)| plan.request.clone())
 }
 
-pub fn title_mut(cell: &mut Cell) -> &mut String {
-    match cell {
-        Cell::Plan(cell) => &mut cell.title,
-        Cell::Comparison(cell) => &mut cell.title,
-        Cell::Sweep(cell) => &mut cell.title,
-        Cell::Clusters(cell) => &mut cell.title,
-        Cell::Check(cell) => &mut cell.title,
-        Cell::Note(cell) => &mut cell.title,
-    }
-}
-
 /// The user's title, or else what the cell is about.
 pub fn title(cell: &Cell) -> String {
     match cell {
@@ -97,7 +86,7 @@ impl Handle {
     fn panel(self) -> Panel {
         let question = move |width| {
             let mut cell = Cell::clone(&self.cell.read());
-            title_mut(&mut cell).clear();
+            cell.title_mut().clear();
             Some(Question::Cell { cell, width })
         };
         Panel::new(Box::new(question), Opener::below(self.key))

@@ -1,12 +1,13 @@
 //! One plan for each value of a field.
 
 use flopcast_model::Request;
-use flopcast_notebook::{Cell, SweepCell};
+use flopcast_model::fields::{Kind, Value};
+use flopcast_notebook::{Cell, SweepCell, split_values};
 use leptos::prelude::*;
 
 use super::{Handle, current_request};
 use crate::state::document::Document;
-use crate::views::form::{Choice, Field, Picker, all_fields, label, split};
+use crate::views::form::{Choice, Field, Picker, all_fields, as_typed, label, split};
 use crate::views::html::el;
 
 pub fn start(document: &Document) -> Cell {
@@ -18,8 +19,6 @@ pub fn start(document: &Document) -> Cell {
 
 /// Something to look at until the user types values of their own.
 fn first_values(request: &Request, name: &str) -> Vec<String> {
-    use flopcast_model::fields::{Kind, Value};
-
     let catalog = flopcast_data::catalog();
     let used = request.as_run(catalog).ok().and_then(|setup| setup.to_request(catalog).get(name));
     let kind = all_fields().into_iter().find(|field| field.0 == name).map(|field| field.1.kind);
@@ -29,8 +28,8 @@ fn first_values(request: &Request, name: &str) -> Vec<String> {
             plain.take(6).map(|&word| word.into()).collect()
         }
         (Some(Kind::Switch), _) => vec!["false".into(), "true".into()],
-        (_, Some(Value::Number(least))) => {
-            [1.0, 2.0, 4.0, 8.0].map(|times| (times * least).to_string()).into()
+        (Some(kind), Some(Value::Number(least))) if least > 0.0 => {
+            [1.0, 2.0, 4.0, 8.0].map(|times| as_typed(&Value::Number(times * least), kind)).into()
         }
         (_, value) => value.iter().map(Value::to_string).collect(),
     }
@@ -63,8 +62,7 @@ pub fn body(handle: Handle) -> AnyView {
     };
     let commit = Callback::new(move |text: String| {
         let field = untrack(sweep).field;
-        let words = text.split([',', ';', ' ', '\t']).filter(|word| !word.is_empty());
-        let values: Vec<String> = words.map(String::from).collect();
+        let values = split_values(&text);
         for value in &values {
             Request::default().set(&field, value).map_err(|error| error.message)?;
         }

@@ -4,6 +4,7 @@ use flopcast_model::Request;
 use leptos::prelude::*;
 
 use super::{ENTRIES, Editor, Field};
+use crate::browser::matches_media;
 use crate::views::controls::fold;
 use crate::views::html::{all, el, text};
 
@@ -41,15 +42,10 @@ impl Editor {
     pub(super) fn groups(self) -> AnyView {
         let groups = all_groups(&self.on_show.read_value());
         let every: Vec<String> = groups.iter().flat_map(|(_, names)| names.clone()).collect();
-        let is_wide = window()
-            .match_media("(width >= 900px)")
-            .ok()
-            .flatten()
-            .is_none_or(|query| query.matches());
         let groups = move || {
             all(groups.iter().map(|(title, names)| self.group(title.clone(), names.clone())))
         };
-        if is_wide {
+        if matches_media("(width >= 900px)") {
             groups()
         } else {
             self.folded("More settings".into(), every, Box::new(groups))

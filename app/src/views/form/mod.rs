@@ -108,6 +108,7 @@ impl Editor {
                 format!("auto: {}", format::plain(number))
             }
             Some(value) => format!("auto: {}", as_typed(&value, kind)),
+            None if matches!(kind, Kind::Choice(_) | Kind::Switch) => "auto".into(),
             None => String::new(),
         });
         let commit = Callback::new(move |text: String| self.set(&own.get_value(), &text));
@@ -129,7 +130,7 @@ impl Editor {
 }
 
 /// A value as people type it: `15T` rather than its fourteen digits.
-fn as_typed(value: &Value, kind: Kind) -> String {
+pub fn as_typed(value: &Value, kind: Kind) -> String {
     match *value {
         Value::Number(number) if kind == Kind::Amount && number >= 1e6 => {
             let short = format::amount(number);

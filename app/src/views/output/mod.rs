@@ -10,9 +10,8 @@ use leptos::prelude::*;
 
 use super::controls::{button, callout};
 use super::form::Editor;
-use super::refusal_text;
 use crate::engine::{Advice, Answer, Question, Section};
-use crate::state::answer::Live;
+use crate::state::answer::{Live, refusal_text};
 use crate::state::app;
 use crate::state::document::Key;
 use crate::views::html::{ElementRef, all, dynamic, el};
@@ -156,8 +155,9 @@ fn block(block: Block, opener: Opener) -> AnyView {
 
 fn offer(Advice { title, about, gain, request }: Advice, opener: Opener) -> AnyView {
     let apply = button("Apply", move || opener.open.run(request.clone())).class("small");
+    let about = (!about.is_empty()).then(|| el("small").text(&format!(" · {about}")));
     el("li")
-        .child(el("p").text(&format!("{title} ")).child(el("small").text(&about)))
+        .child(el("p").text(&title).children(about))
         .child(el("b").text(&gain))
         .child(apply.view())
         .view()

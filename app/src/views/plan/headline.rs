@@ -11,7 +11,7 @@ use crate::views::controls::{Icon, button, callout};
 use crate::views::form::Editor;
 use crate::views::html::{all, dynamic, el};
 
-const TERMS: &str = "Each range holds the real figure 80% of the time. \
+const TERMS: &str = "Under a figure is its 80% range. \
     MFU is the share of the GPU's peak arithmetic that goes to the model.";
 /// The layout's main fields, each with the value at which it is not worth showing.
 const CHIPS: [(&str, &str); 9] = [

@@ -1,7 +1,5 @@
 //! Launch files: their options, their text and their download.
 
-use std::collections::BTreeMap;
-
 use flopcast_export::{ExportOptions, File, Target};
 use flopcast_model::Request;
 use flopcast_model::fields::{self, FieldValue, Record};
@@ -9,13 +7,12 @@ use leptos::prelude::*;
 
 use crate::browser::download;
 use crate::engine::{Answer, Files, Question, zip};
-use crate::state::answer::Live;
+use crate::state::answer::{Live, refusal_text};
 use crate::state::{app, workers};
 use crate::views::controls::{Icon, button, callout, fold};
 use crate::views::form::{Field, label};
 use crate::views::html::{all, dynamic, el, text};
 use crate::views::output::live_region;
-use crate::views::refusal_text;
 
 /// The options on show at first. The rest are folded.
 const MAIN_OPTIONS: [&str; 2] = ["launcher", "top"];
@@ -25,7 +22,8 @@ pub struct Launch {
     request: Memo<Request>,
     /// `None` takes the one that suits the plan's framework.
     target: RwSignal<Option<Target>>,
-    options: RwSignal<BTreeMap<&'static str, String>>,
+    /// Each option that was typed, by name.
+    options: RwSignal<Vec<(String, String)>>,
 }
 
 impl Launch {
@@ -38,14 +36,18 @@ impl Launch {
         self.target.get().or_else(usual).unwrap_or(Target::Megatron)
     }
 
+    fn typed(self, option: &str) -> String {
+        let options = self.options.read();
+        options.iter().find(|(name, _)| name == option).map_or(String::new(), |one| one.1.clone())
+    }
+
     fn uses(self, option: &str) -> bool {
-        let launcher = self.options.read().get("launcher").and_then(|text| text.parse().ok());
-        self.target().uses(option, launcher)
+        self.target().uses(option, self.typed("launcher").parse().ok())
     }
 
     fn question(self) -> Question {
-        let given = self.options.get().into_iter().filter(|(name, _)| self.uses(name));
-        let options = given.map(|(name, text)| (name.into(), text)).collect();
+        let mut options = self.options.get();
+        options.retain(|(name, _)| self.uses(name));
         Question::Export { request: self.request.get(), target: self.target(), options }
     }
 
@@ -109,11 +111,13 @@ impl Launch {
 
     fn option(self, declared: &'static fields::Field, live: Live) -> AnyView {
         let name = declared.name;
-        let value =
-            Signal::derive(move || self.options.read().get(name).cloned().unwrap_or_default());
+        let value = Signal::derive(move || self.typed(name));
         let commit = Callback::new(move |text: String| {
             ExportOptions::default().set(name, &text).map_err(|error| error.message)?;
-            self.options.write().insert(name, text);
+            self.options.update(|options| {
+                options.retain(|option| option.0 != name);
+                options.push((name.into(), text));
+            });
             Ok(())
         });
         let automatic = Signal::derive(move || match (name, self.target().launchers().first()) {
@@ -176,5 +180,6 @@ fn files_view(files: &Files) -> AnyView {
     let zip = button("Download all as a zip", move || save_zip(&zipped))
         .icon(Icon::Download)
         .class("small");
-    all([callout("info", files.summary.clone(), vec![zip]), all(files.files.iter().map(file))])
+    let actions = Vec::from_iter((files.files.len() > 1).then_some(zip));
+    all([callout("info", files.summary.clone(), actions), all(files.files.iter().map(file))])
 }

@@ -16,10 +16,9 @@ use super::cells::Handle;
 use super::controls::{Icon, button, callout};
 use super::form::{Editor, split};
 use super::output::{Opener, Panel, Rows, live_region};
-use super::refusal_text;
 use crate::browser::{download_image, file_stem};
 use crate::engine::{Answer, Question, Topic};
-use crate::state::answer::{self, Live};
+use crate::state::answer::{self, Live, refusal_text};
 use crate::state::app;
 use crate::views::html::{all, dynamic, el};
 
@@ -109,16 +108,16 @@ fn current_plan(planned: Memo<Request>, search: Live) -> Shown {
 fn actions(cell: Memo<PlanCell>, plan: Shown, launch: Launch, tab: RwSignal<usize>) -> AnyView {
     let runs = Signal::derive(move || plan.read().as_ref().is_some_and(|plan| plan.runs()));
     let download = move || launch.download(move || tab.set(tabs::LAUNCH_TAB));
-    let share = move || {
-        let cells = vec![Cell::Plan(cell.get_untracked())];
-        super::toolbar::share(flopcast_notebook::Notebook { title: String::new(), cells });
-    };
+    let share = move || super::toolbar::share(cell.get_untracked().into());
     let image = move || {
         let name = file_stem(&super::cells::title(&Cell::Plan(cell.get_untracked())));
         answer::request(Question::Image(cell.get_untracked()), move |answer| {
-            if let Answer::Text(svg) = answer {
-                download_image(format!("{name}.png"), &svg);
-            }
+            let (Answer::Text(svg), name) = (answer, format!("{name}.png")) else { return };
+            leptos::task::spawn_local(async move {
+                if download_image(name, &svg).await.is_err() {
+                    app().tell("This browser could not make the image.");
+                }
+            });
         });
     };
     el("div.row.actions")
