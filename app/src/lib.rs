@@ -6,6 +6,7 @@ mod engine;
 mod state;
 mod views;
 
+use leptos::prelude::untrack;
 use wasm_bindgen::prelude::*;
 
 #[wasm_bindgen(start)]
@@ -16,7 +17,11 @@ fn start() {
     }
     state::workers::warm_up();
     // One task for each step, so that starting never blocks the page for long.
-    browser::in_turn(Box::new(|| drop(engine::Basis::of(""))));
+    browser::in_turn(Box::new(|| drop(untrack(|| state::app().basis()))));
+    browser::in_turn(Box::new(|| {
+        state::app().follow_address();
+        browser::listen("popstate", |_| state::app().follow_address());
+    }));
     browser::in_turn(Box::new(|| {
         if let Some(loading) = gloo::utils::document().get_element_by_id("loading") {
             loading.remove();

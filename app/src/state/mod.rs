@@ -86,7 +86,7 @@ thread_local! {
     }));
 }
 
-/// The shell calls this first, so the state lives as long as the page.
+/// It is first called outside any view, so the state lives as long as the page.
 pub fn app() -> &'static App {
     APP.with(|app| *app)
 }

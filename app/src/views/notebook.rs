@@ -18,7 +18,7 @@ pub fn notebook() -> AnyView {
     let keys =
         Memo::new(move |_| app.document.read().cells.iter().map(|cell| cell.0).collect::<Vec<_>>());
     // Each task draws one new cell, so that a long notebook never blocks the page.
-    let drawn = RwSignal::new(keys.get_untracked().into_iter().take(1).collect::<Vec<_>>());
+    let drawn = RwSignal::new(Vec::<Key>::new());
     Effect::new(move || {
         let (keys, so_far) = (keys.get(), drawn.get());
         if let Some(&next) = keys.iter().find(|key| !so_far.contains(key)) {

@@ -18,8 +18,6 @@ const PRIVACY: &str =
 
 pub fn shell() -> AnyView {
     let app = app();
-    app.follow_address();
-    listen("popstate", move |_| app.follow_address());
     listen("resize", move |_| app.resized.notify());
     listen("keydown", |event| undo_key(event.unchecked_ref()));
     files::accept_drops_and_pastes();
