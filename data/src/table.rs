@@ -39,7 +39,9 @@ pub fn read<T: Default>(
         let mut value = T::default();
         for (column, text) in row.columns.iter().zip(row.cells).filter(|(_, text)| !text.is_empty())
         {
-            set(&mut value, column, text).expect("a bundled cell is valid");
+            if let Err(error) = set(&mut value, column, text) {
+                panic!("the bundled row of {} is not valid. {error}", &row.cells[0]);
+            }
         }
         values.push(value);
     });

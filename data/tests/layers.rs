@@ -1,13 +1,13 @@
 //! What the newer kinds of layer compute, against hand-worked cases.
 
+mod common;
+
 use flopcast_data::{catalog, constants};
 use flopcast_model::operators::Flops;
-use flopcast_model::{Doubt, Request, Setup};
+use flopcast_model::{Doubt, Setup};
 
 fn setup(settings: &str) -> Setup {
-    let pairs = "gpu=h100-sxm gpus=8 framework=megatron-lm".split(' ').chain(settings.split(' '));
-    let request = Request::from_pairs(pairs.map(|pair| pair.split_once('=').unwrap())).unwrap();
-    request.as_run(catalog()).unwrap()
+    common::setup(&format!("gpu=h100-sxm gpus=8 framework=megatron-lm {settings}"))
 }
 
 fn flops(settings: &str) -> Flops {

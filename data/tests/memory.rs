@@ -1,8 +1,9 @@
-//! What particular methods and layers hold, against hand-worked cases.
+//! What particular methods and layers hold and send, against hand-worked cases.
 
 mod common;
 
-use common::forecast;
+use common::{forecast, setup};
+use flopcast_data::constants;
 use flopcast_model::GIB;
 
 fn assert_near(ours: f64, worked: f64) {
@@ -63,4 +64,25 @@ fn recomputation_frees_nothing_that_frozen_experts_never_kept() {
     };
     // For each token: attention's input, against that, the experts' input and their activations.
     assert_near(freed_gib("lora") / freed_gib("sft"), 2048.0 / (2.0 * 2048.0 + 8.0 * 768.0));
+}
+
+#[test]
+fn prediction_layers_need_the_embedding_on_the_last_stage() {
+    let weights_gib = |pp: u32| {
+        let job = setup(&format!("model=deepseek-v3 gpu=b200 gpus=256 ep=64 pp={pp}"));
+        let stages = job.stage_forecasts(constants());
+        stages.iter().map(|stage| stage.memory.weights_gib).sum::<f64>()
+    };
+    assert_near((weights_gib(4) - weights_gib(1)) * GIB, 2.0 * 129_280.0 * 7168.0);
+}
+
+#[test]
+fn a_pipeline_sums_the_gradients_of_a_tied_embedding() {
+    let sends_s = |tied: bool| {
+        let job = "model=llama3.2-3b gpu=h100-sxm nodes=2 fabric=ethernet node_gbps=8 pp=2";
+        forecast(&format!("{job} model.tied={tied}")).time.pipeline_traffic_s
+    };
+    // Eight GPUs each send an FP32 table through their host's 1 GB/s.
+    let sent_bytes = 8.0 * 4.0 * 128_256.0 * 3072.0;
+    assert_near(sends_s(true) - sends_s(false), sent_bytes / (1e9 * constants().tcp_share));
 }

@@ -1,8 +1,9 @@
-//! Every reference between the bundled tables resolves.
+//! The bundled rows are complete, and every reference between them resolves.
 
 use std::collections::BTreeSet;
 
 use flopcast_data::{catalog, constants, runs, source, sources};
+use flopcast_model::fields::Record;
 
 #[test]
 fn ids_are_unique() {
@@ -14,8 +15,25 @@ fn ids_are_unique() {
         sources().iter().map(|source| source.id.as_str()).collect(),
     ];
     for ids in tables {
-        assert_eq!(ids.iter().collect::<BTreeSet<_>>().len(), ids.len());
+        let mut seen = BTreeSet::new();
+        for id in ids {
+            assert!(seen.insert(id.to_ascii_lowercase()), "{id} has two rows");
+        }
     }
+}
+
+fn assert_has(row: &impl Record, fields: &str) {
+    for field in fields.split_whitespace() {
+        assert!(row.get(field).is_some(), "{:?} needs its {field}", row.get("id"));
+    }
+}
+
+#[test]
+fn hardware_has_every_figure_that_a_forecast_reads() {
+    let of_gpu = "id name memory_gb cuda_total_gib memory_gbs fp32_tflops fp16_tflops sms \
+                  link_gbs link_domain host_gbs tdp_w";
+    catalog().gpus.iter().for_each(|gpu| assert_has(&**gpu, of_gpu));
+    catalog().nodes.iter().for_each(|node| assert_has(&**node, "id gpu gpus_per_node"));
 }
 
 #[test]

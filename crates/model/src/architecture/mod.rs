@@ -230,6 +230,12 @@ impl Architecture {
         f64::from(if self.expert_latent > 0 { self.expert_latent } else { self.hidden })
     }
 
+    /// Whether the last stage of a pipeline holds a copy of the embedding: as a tied output layer,
+    /// or to embed the tokens that prediction layers read.
+    pub fn copies_embedding(&self) -> bool {
+        self.tied || self.mtp_layers > 0
+    }
+
     pub fn has_latent_attention(&self) -> bool {
         self.kv_lora_rank > 0
     }

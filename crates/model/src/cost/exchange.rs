@@ -51,23 +51,22 @@ impl Pricer<'_> {
     fn dispatch_s(&self, bytes: f64, layout: &Layout) -> f64 {
         let c = self.constants;
         let group = self.network.group(layout.ep, layout.etp);
-        let top_k = self.scenario.model.top_k;
+        if layout.moe_dispatcher == Dispatcher::AllToAll {
+            let link_bytes = bytes * c.dispatch_link * (group.local - 1.0) / group.size;
+            let network_bytes =
+                bytes * c.dispatch_network * (group.size - group.local) / group.size;
+            return self.network.latency_s(group)
+                + self.network.scatter_s(link_bytes, network_bytes, group);
+        }
         // DeepEP and HybridEP send a token once to each domain, and on from there over the links.
-        let (link_share, network_share) = if layout.moe_dispatcher == Dispatcher::AllToAll {
-            (
-                c.dispatch_link * (group.local - 1.0) / group.size,
-                c.dispatch_network * (group.size - group.local) / group.size,
-            )
-        } else {
-            let reached = |places: f64| (1.0 - power(1.0 - 1.0 / places, top_k)) / f64::from(top_k);
-            let domains = group.size / group.local;
-            (
-                c.fused_dispatch_link * reached(group.size) * (group.size - domains),
-                c.fused_dispatch_network * reached(domains) * (domains - 1.0),
-            )
-        };
-
-        self.network.scatter_s(bytes * link_share, bytes * network_share, group)
+        // They write to all peers at once, and so wait for one hop.
+        let top_k = self.scenario.model.top_k;
+        let reached = |places: f64| (1.0 - power(1.0 - 1.0 / places, top_k)) / f64::from(top_k);
+        let domains = group.domains();
+        let link_share = c.fused_dispatch_link * reached(group.size) * (group.size - domains);
+        let network_share = c.fused_dispatch_network * reached(domains) * (domains - 1.0);
+        self.network.latency_s(group.farthest_pair())
+            + self.network.scatter_s(bytes * link_share, bytes * network_share, group)
     }
 
     pub(super) fn exposed_tensor_s(

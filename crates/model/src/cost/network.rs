@@ -14,8 +14,13 @@ pub struct Group {
 }
 
 impl Group {
-    fn domains(self) -> f64 {
+    pub(super) fn domains(self) -> f64 {
         self.size / self.local
+    }
+
+    /// Two members that lie as far apart as any.
+    pub(super) fn farthest_pair(self) -> Self {
+        Self { size: 2.0, local: if self.crosses_network() { 1.0 } else { 2.0 } }
     }
 
     pub fn crosses_network(self) -> bool {
@@ -119,20 +124,21 @@ impl<'a> Network<'a> {
 
     /// Seconds for each member to send `bytes`, spread evenly over all members.
     pub fn all_to_all_s(&self, bytes: f64, group: Group) -> f64 {
+        if group.size <= 1.0 {
+            return 0.0;
+        }
         let (link_bytes, network_bytes) = (
             bytes * (group.local - 1.0) / group.size,
             bytes * (group.size - group.local) / group.size,
         );
-        self.scatter_s(link_bytes, network_bytes, group)
+        self.latency_s(group) + self.scatter_s(link_bytes, network_bytes, group)
     }
 
-    /// Seconds for each member to send these bytes over its link and its adapter at once.
+    /// Seconds for each member to send these bytes over its link and its adapter at once,
+    /// without the latency.
     pub(crate) fn scatter_s(&self, link_bytes: f64, network_bytes: f64, group: Group) -> f64 {
-        if group.size <= 1.0 {
-            return 0.0;
-        }
         let link_s = self.filled(link_bytes) / self.link_rate(group.local);
-        self.latency_s(group) + super::soft_max(link_s, network_bytes / self.adapter_rate)
+        super::soft_max(link_s, network_bytes / self.adapter_rate)
     }
 
     /// Seconds to send `bytes` to the next member.
@@ -150,7 +156,7 @@ impl<'a> Network<'a> {
         bytes + (bytes * ramp).sqrt()
     }
 
-    fn latency_s(&self, group: Group) -> f64 {
+    pub(super) fn latency_s(&self, group: Group) -> f64 {
         let c = self.constants;
         let local_us = c.collective_us + c.link_hop_us * (group.size - group.domains());
         local_us * 1e-6 + self.network_hop_s * (group.domains() - 1.0)

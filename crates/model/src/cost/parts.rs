@@ -70,7 +70,7 @@ impl Cost {
 }
 
 /// The cost of each part under one way of splitting a layer. Pipeline depth changes none of it,
-/// but for a tied output layer's second copy.
+/// but for the last stage's copy of the embedding.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Prices {
     pub parts: Vec<Cost>,

@@ -121,7 +121,7 @@ impl Pricer<'_> {
             tensor_traffic_s: micro_batches * slowest_cost.tensor_s,
             context_traffic_s: micro_batches * slowest_cost.context_s,
             expert_traffic_s: micro_batches * slowest.expert_s,
-            pipeline_traffic_s: micro_batches * send_s,
+            pipeline_traffic_s: micro_batches * send_s + self.embedding_sync_s(layout),
             data_traffic_s: sync.exposed,
             // Narayanan et al. 2021, section 2.2, for stages that need not be equal.
             bubble_s: c.chunk_skew_exposed * stages[0].chunk_skew * micro_batches * slowest.total_s
@@ -195,13 +195,26 @@ impl Pricer<'_> {
             return (0.0, 0.0);
         }
         let c = self.constants;
-        let neighbours =
-            self.network.group(layout.pp, (self.scenario.cluster.gpus / layout.pp).max(1));
-        let transfer_s = self.network.send_s(self.boundary_bytes(layout), neighbours);
+        let transfer_s = self.between_stages_s(self.boundary_bytes(layout), layout);
         let exposing = |share: f64| 2.0 * transfer_s * share + c.chunk_ms * 1e-3;
         let overlaps = self.traits.stack == Stack::MegatronCore;
         let interleaved_share = if overlaps { c.send_overlap_exposed } else { c.send_exposed };
         (exposing(c.send_exposed), exposing(interleaved_share))
+    }
+
+    /// After the last backward pass, the first and last stages sum their gradients of the embedding.
+    fn embedding_sync_s(&self, layout: &Layout) -> f64 {
+        let (model, task) = (&self.scenario.model, self.scenario.workload.task);
+        if layout.pp == 1 || !model.copies_embedding() || task.uses_adapters() {
+            return 0.0;
+        }
+        let table = f64::from(model.vocab) * f64::from(model.hidden) / f64::from(layout.tp);
+        self.between_stages_s(table * self.state.reduced, layout)
+    }
+
+    fn between_stages_s(&self, bytes: f64, layout: &Layout) -> f64 {
+        let stage_gpus = (self.scenario.cluster.gpus / layout.pp).max(1);
+        self.network.send_s(bytes, self.network.group(layout.pp, stage_gpus))
     }
 
     fn state_offload_s(

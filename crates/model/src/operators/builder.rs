@@ -135,6 +135,13 @@ impl<'a> Builder<'a> {
         }
     }
 
+    /// Weights that take memory, and too little time to count.
+    pub fn idle_weights(&mut self, name: &'static str, weights: Weights) {
+        let nothing =
+            Stream { kind: StreamKind::Pointwise, forward_bytes: 0.0, backward_bytes: 0.0 };
+        self.emit(Operator { weights, launches: 0.0, ..self.bare(name, Work::Stream(nothing)) });
+    }
+
     /// What a block's matrix keeps of an input of `elements`. A frozen one keeps nothing.
     pub fn trained_input_bytes(&self, elements: f64) -> f64 {
         if self.style.adapters.is_none() { elements * self.style.precision.bytes() } else { 0.0 }

@@ -62,6 +62,12 @@ impl Builder<'_> {
                 return self.linear(Linear { bias: true, ..self.outer(classifier) });
             }
         }
+        if self.model.mtp_layers > 0 && self.layout.pp > 1 {
+            self.idle_weights(
+                "embedding copy",
+                self.weights(self.local_vocabulary() * self.hidden),
+            );
+        }
         // A tied output layer on another stage than the embedding needs its own copy.
         self.logits(!self.model.tied || self.layout.pp > 1);
     }

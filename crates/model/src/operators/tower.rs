@@ -2,7 +2,7 @@
 
 use super::builder::Builder;
 use super::style::{Pass, Style};
-use super::{Operator, Part, Stream, StreamKind, Weights, Work};
+use super::{Operator, Part, Weights};
 use crate::{Architecture, Block, Layout, ModelKind};
 
 impl Builder<'_> {
@@ -42,16 +42,11 @@ impl Builder<'_> {
         self.tower_weights("idle tower", idle_weights);
     }
 
-    /// Weights of the tower that take memory, and too little time to count.
+    /// Weights of the tower that do no counted work.
     pub fn tower_weights(&mut self, name: &'static str, count: f64) {
         if count > 0.0 {
-            let nothing =
-                Stream { kind: StreamKind::Pointwise, forward_bytes: 0.0, backward_bytes: 0.0 };
-            self.emit(Operator {
-                weights: Weights { count, trained: self.trains_tower(), ..Weights::default() },
-                launches: 0.0,
-                ..self.bare(name, Work::Stream(nothing))
-            });
+            let weights = Weights { count, trained: self.trains_tower(), ..Weights::default() };
+            self.idle_weights(name, weights);
         }
     }
 

@@ -202,7 +202,7 @@ impl<'a> Walk<'a> {
         depths: &[Depth],
         (prices, costs): &mut (Prices, Vec<Cost>),
     ) -> bool {
-        // Only a tied output layer's price depends on the depth.
+        // Only the output's price depends on the depth, through a copy of the embedding.
         let mut priced_with_pipeline = None;
         let mut whole_model = Cost::default();
         let mut promising = false;
@@ -211,7 +211,7 @@ impl<'a> Walk<'a> {
             if !self.allows(Step::Depth, &layout) {
                 continue;
             }
-            let copies_output = pp > 1 && self.scenario.model.tied;
+            let copies_output = pp > 1 && self.scenario.model.copies_embedding();
             if priced_with_pipeline.replace(copies_output) != Some(copies_output) {
                 self.reprice(split, prices, |part| {
                     let changes = part == EXPERTS || (part == Part::Output && copies_output);
