@@ -63,10 +63,7 @@ impl Source {
             return Ok(example.notebook());
         }
         match Link::parse(self.link.as_deref().unwrap_or_default())? {
-            Some(Link::Notebook(notebook)) => Ok(notebook),
-            Some(Link::Plan(plan)) => {
-                Ok(Notebook { cells: vec![Cell::Plan(*plan)], ..Notebook::default() })
-            }
+            Some(link) => Ok(link.into()),
             None => bail!(InputError::new("link", "it holds no plan. Give all of it, in quotes")),
         }
     }
