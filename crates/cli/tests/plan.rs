@@ -143,3 +143,10 @@ fn a_target_narrows_the_plan_to_what_it_can_write() {
     flopcast(&format!("{LLAMA} --target deepspeed --tp 2")).refuses("--tp");
     flopcast(&format!("{LLAMA} --target megatorn")).refuses("megatron");
 }
+
+#[test]
+fn qlora_says_that_experts_stay_in_16_bits() {
+    flopcast("plan --model gpt-oss-20b --gpu h100-sxm --gpus 1 --task qlora")
+        .exits(0)
+        .prints("Routed experts stay in 16 bits");
+}

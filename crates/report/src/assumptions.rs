@@ -1,7 +1,7 @@
 //! What a forecast takes for granted, and where it is on thin ice.
 
 use flopcast_model::planning::{Bound, Calendar};
-use flopcast_model::{Cluster, Fit, ModelKind, Plan, Request, Routing};
+use flopcast_model::{Cluster, Fit, ModelKind, Plan, Request, Routing, Task};
 
 use crate::calendar::storage_name;
 use crate::{format, input_verdict};
@@ -85,6 +85,9 @@ pub fn assumptions(request: &Request, plan: &Plan, calendar: &Calendar) -> Vec<S
     ];
     for (title, defaults) in groups.iter().filter(|(_, defaults)| !defaults.is_empty()) {
         all.push(format!("{title} defaults: {}.", defaults.join(", ")));
+    }
+    if plan.setup.workload.task == Task::Qlora && plan.setup.model.is_moe() {
+        all.push("Routed experts stay in 16 bits, as Transformers does not quantise them.".into());
     }
     let job = &request.job;
     if job.storage.is_none() {
