@@ -42,6 +42,20 @@ fn check_frontier(job: &str) {
 }
 
 #[test]
+fn machines_with_no_stated_network_form_a_cluster_only_where_no_other_does() {
+    let joins_them = |rest: &str| {
+        let json = flopcast(&format!("clusters {JOB} --gpu h100-sxm --all --json {rest}")).json();
+        let is_joined =
+            |option: &Value| option["node"] == "lambda-8x-h100-sxm5" && option["nodes"] != 1;
+        rows(&json["options"]).iter().any(is_joined)
+    };
+    let narrowed =
+        ["--provider aws,lambda", "--provider aws,lambda --node-gbps 100", "--provider lambda"];
+    assert_eq!(narrowed.map(joins_them), [false, true, true]);
+    flopcast(&format!("clusters {JOB} --gpu gh200")).prints("assumed");
+}
+
+#[test]
 fn a_deadline_gets_the_cheapest_option_that_meets_it() {
     let json = flopcast(&format!("clusters {JOB} --gpu h100-sxm --deadline-days 4 --all --json"))
         .exits(0)

@@ -118,20 +118,20 @@ pub(crate) fn defaults_taken(request: &Request, used: &Request, names: &[&str]) 
         .collect()
 }
 
+/// `None` for a single node.
+pub(crate) fn network(cluster: &Cluster) -> Option<String> {
+    let verb = if cluster.network_assumed { "is assumed to be" } else { "is" };
+    let (rate, fabric) = (format::plain(cluster.node_gbps), cluster.fabric);
+    (cluster.nodes() > 1)
+        .then(|| format!("The network {verb} {rate} Gbit/s of {fabric} for each node."))
+}
+
 fn cluster_assumptions(request: &Request, cluster: &Cluster) -> Vec<String> {
     let mut all = Vec::new();
     if let Some(node) = cluster.node.as_ref().filter(|_| request.cluster.node.is_none()) {
         all.push(format!("The node is {}, the default for this GPU.", node.id));
     }
-    if cluster.nodes() > 1 {
-        let network = format!(
-            "{} Gbit/s of {} for each node",
-            format::plain(cluster.node_gbps),
-            cluster.fabric
-        );
-        let verb = if cluster.network_assumed { "is assumed to be" } else { "is" };
-        all.push(format!("The network {verb} {network}."));
-    }
+    all.extend(network(cluster));
     all.push(match price(cluster) {
         Some(price) => format!("The price is {price}."),
         None => "No price is known, so there is no cost. Give one as usd_per_gpu_hour.".into(),

@@ -3,6 +3,7 @@
 use flopcast_model::Job;
 use flopcast_model::planning::{Affordable, ClusterOption, Clusters, ScalingPoint};
 
+use crate::assumptions::network;
 use crate::calendar::{limits, with_range};
 use crate::{Table, cluster_summary, fit_label, format, parallel_summary};
 
@@ -58,7 +59,10 @@ pub fn clusters_verdict(clusters: &Clusters, job: &Job) -> String {
             (_, None, Some(_)) => "The fastest option",
             _ => "The cheapest option",
         };
-        return format!("{best}{within}: {}.", option_summary(pick));
+        let cluster = &pick.plan.setup.cluster;
+        let guess =
+            network(cluster).filter(|_| cluster.network_assumed).map(|guess| format!(" {guess}"));
+        return format!("{best}{within}: {}.{}", option_summary(pick), guess.unwrap_or_default());
     }
     let Some(fastest) = clusters.options.first() else {
         return "The job fits on none of the clusters that were tried.".into();

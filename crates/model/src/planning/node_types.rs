@@ -16,9 +16,19 @@ pub(super) fn sizes_by_type(
     request: &Request,
     most_gpus: u32,
 ) -> Result<Vec<Vec<Request>>, InputError> {
+    let with_one_node =
+        |on_type: Request| Ok((on_type.on_nodes(1).scenario(planner.catalog)?, on_type));
+    let allowed: Vec<_> = node_types(planner, request)?
+        .into_iter()
+        .map(with_one_node)
+        .collect::<Result<_, InputError>>()?;
+    // Providers state no network for machines that they sell one by one. A cluster of those would
+    // win on its price and a guess, so it is tried only where there is no other.
+    let is_guess =
+        |one_node: &Scenario| one_node.cluster.network_assumed && request.cluster.fabric.is_none();
+    let has_known_network = !allowed.iter().all(|(one_node, _)| is_guess(one_node));
     let mut types = Vec::new();
-    for on_type in node_types(planner, request)? {
-        let one_node = on_type.on_nodes(1).scenario(planner.catalog)?;
+    for (one_node, on_type) in allowed {
         if request.job.steps(&one_node.workload)?.is_none() {
             let message = "clusters are compared on a whole job. Give its length, such as 1T";
             return Err(InputError::new("tokens", message));
@@ -27,11 +37,16 @@ pub(super) fn sizes_by_type(
             .cluster
             .usd_per_day()
             .map_or(f64::INFINITY, |usd| usd * one_node.least_step_s());
-        let sizes = if request.has_size() {
+        let mut sizes = if request.has_size() {
             vec![on_type]
         } else {
             doublings(planner, &on_type, &one_node, most_gpus)?
         };
+        if has_known_network && is_guess(&one_node) {
+            sizes.retain(|size| {
+                size.scenario(planner.catalog).is_ok_and(|tried| tried.cluster.nodes() == 1)
+            });
+        }
         let fabric = one_node.cluster.fabric;
         let order = (least_cost.is_infinite(), !fabric.is_fastest());
         types.push((order, least_cost, sizes));
