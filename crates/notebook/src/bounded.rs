@@ -2,38 +2,48 @@
 //! so a short link could otherwise fill the memory before its length was checked.
 
 use std::fmt;
-use std::marker::PhantomData;
 
 use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor};
 
 use crate::{Cell, MOST_CELLS, MOST_PLANS_IN_A_CELL, PlanCell};
 
+/// Below this, a comparison that is too wide fails alone, and the rest of its notebook opens.
+const MOST_COMPARED_PLANS: usize = MOST_CELLS * MOST_PLANS_IN_A_CELL;
+
 pub(crate) fn cells<'de, D: Deserializer<'de>>(list: D) -> Result<Vec<Cell>, D::Error> {
-    list.deserialize_seq(AtMost { most: MOST_CELLS, noun: "cells", item: PhantomData })
+    list.deserialize_seq(Bounded(|cell| match cell {
+        Cell::Comparison(comparison) => (1, comparison.plans.len()),
+        _ => (1, 0),
+    }))
 }
 
 pub(crate) fn plans<'de, D: Deserializer<'de>>(list: D) -> Result<Vec<PlanCell>, D::Error> {
-    list.deserialize_seq(AtMost { most: MOST_PLANS_IN_A_CELL, noun: "plans", item: PhantomData })
+    list.deserialize_seq(Bounded(|_| (0, 1)))
 }
 
-struct AtMost<T> {
-    most: usize,
-    noun: &'static str,
-    item: PhantomData<T>,
-}
+/// Holds what each item counts as: cells, and compared plans.
+struct Bounded<T>(fn(&T) -> (usize, usize));
 
-impl<'de, T: Deserialize<'de>> Visitor<'de> for AtMost<T> {
+impl<'de, T: Deserialize<'de>> Visitor<'de> for Bounded<T> {
     type Value = Vec<T>;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "a list of {}", self.noun)
+        f.write_str("a list")
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Vec<T>, A::Error> {
-        let (Self { most, noun, .. }, mut items) = (self, Vec::new());
+        let (mut items, mut cells, mut plans) = (Vec::new(), 0, 0);
         while let Some(item) = list.next_element()? {
-            if items.len() == most {
-                return Err(Error::custom(format!("a list holds {most} {noun} at most. Split it")));
+            let counted = self.0(&item);
+            (cells, plans) = (cells + counted.0, plans + counted.1);
+            for (count, most, noun) in
+                [(cells, MOST_CELLS, "cells"), (plans, MOST_COMPARED_PLANS, "compared plans")]
+            {
+                if count > most {
+                    return Err(Error::custom(format!(
+                        "a notebook holds {most} {noun} at most. Split it"
+                    )));
+                }
             }
             items.push(item);
         }

@@ -92,11 +92,14 @@ fn limits_hold_for_files_and_for_links_that_unpack_large() {
     let many = Notebook { cells: vec![note(1); MOST_CELLS + 1], ..Notebook::default() };
     let message = |text: &str| Notebook::from_json(text).unwrap_err().to_string();
     assert!(message(&many.to_json()).contains("2000 cells at most"));
-    let plans = "{},".repeat(3_000_000);
-    let wide = format!(
-        r#"{{"flopcast_notebook":1,"cells":[{{"comparison":{{"plans":[{plans}{{}}]}}}}]}}"#
-    );
-    assert!(message(&wide).contains("64 plans at most"));
+    let comparisons = |cells: usize, plans: usize| {
+        let cell = format!(r#"{{"comparison":{{"plans":[{}]}}}}"#, vec!["{}"; plans].join(","));
+        format!(r#"{{"flopcast_notebook":1,"cells":[{}]}}"#, vec![cell; cells].join(","))
+    };
+    assert!(Notebook::from_json(&comparisons(2, 100)).is_ok());
+    for wide in [comparisons(1, 3_000_000), comparisons(1000, 3000)] {
+        assert!(message(&wide).contains("128000 compared plans at most"));
+    }
     let large = Notebook { cells: vec![note(LARGEST_FILE_BYTES)], ..Notebook::default() };
     assert_eq!(Notebook::from_json(&large.to_json()), Err(OpenError::TooLarge));
     assert_eq!(Link::parse(&large.to_link()), Err(OpenError::TooLarge));
