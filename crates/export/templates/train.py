@@ -150,7 +150,7 @@ def load_data(job: Job, tokenizer: Any) -> Any:
     # The tokens that did not fill a row start the next batch's first one.
     left_over: list[int] = []
 
-    def tokenize(batch: dict[str, list]) -> dict[str, list]:
+    def tokenize(batch: dict[str, list[Any]]) -> dict[str, list[Any]]:
         if "messages" in batch:
             samples = tokenizer.apply_chat_template(batch["messages"], return_dict=False)
         else:
