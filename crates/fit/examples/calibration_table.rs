@@ -7,6 +7,7 @@ use flopcast_data::{catalog, kernel_timings, run_table, sources, sweeps};
 use flopcast_fit::calibrate::{Evidence, RunEvidence, calibrate};
 use flopcast_fit::corpus::{Entry, entries, grouped};
 use flopcast_fit::refit::{fit_kernels, fit_runs};
+use flopcast_model::observed::Observed;
 use flopcast_model::statistics::{mean, median};
 use flopcast_model::{Constants, Run, TableKind};
 
@@ -123,8 +124,12 @@ fn score(clusters: &[Vec<&Run>], drawn: usize, constants: &Constants) -> Score {
 fn calibrated(runs: &[&Run], constants: &Constants) -> Constants {
     let mut constants = constants.clone();
     if !runs.is_empty() {
-        let runs =
-            runs.iter().map(|run| RunEvidence::of_row(String::new(), run.row.clone())).collect();
+        let evidence = |run: &&Run| RunEvidence {
+            label: String::new(),
+            request: run.row.request.clone(),
+            observed: Observed::from_measurement(run.measured()),
+        };
+        let runs = runs.iter().map(evidence).collect();
         let found = calibrate(&Evidence { runs, ..Evidence::default() }, catalog(), &constants)
             .expect("bundled runs name their GPU");
         found.profile.apply(&mut catalog().clone(), &mut constants).expect("a new profile applies");

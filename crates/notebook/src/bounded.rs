@@ -1,6 +1,7 @@
 //! Lists that are refused while they are read. Three bytes of JSON make a plan of several hundred,
 //! so a short link could otherwise fill the memory before its length was checked.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor};
@@ -10,11 +11,12 @@ use crate::{Cell, MOST_CELLS, MOST_PLANS_IN_A_CELL, PlanCell};
 /// Below this, a comparison that is too wide fails alone, and the rest of its notebook opens.
 const MOST_COMPARED_PLANS: usize = MOST_CELLS * MOST_PLANS_IN_A_CELL;
 
-pub(crate) fn cells<'de, D: Deserializer<'de>>(list: D) -> Result<Vec<Cell>, D::Error> {
-    list.deserialize_seq(Bounded(|cell| match cell {
+pub(crate) fn cells<'de, D: Deserializer<'de>>(list: D) -> Result<Cow<'static, [Cell]>, D::Error> {
+    let counted = Bounded(|cell| match cell {
         Cell::Comparison(comparison) => (1, comparison.plans.len()),
         _ => (1, 0),
-    }))
+    });
+    list.deserialize_seq(counted).map(Cow::Owned)
 }
 
 pub(crate) fn plans<'de, D: Deserializer<'de>>(list: D) -> Result<Vec<PlanCell>, D::Error> {

@@ -1,5 +1,7 @@
 //! The notebook file: JSON with a format version.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{Cell, Notebook, OpenError};
@@ -11,12 +13,12 @@ pub const MOST_CELLS: usize = 2000;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File {
+struct File<'a> {
     flopcast_notebook: u64,
     #[serde(default)]
-    title: String,
+    title: Cow<'a, str>,
     #[serde(deserialize_with = "crate::bounded::cells")]
-    cells: Vec<Cell>,
+    cells: Cow<'a, [Cell]>,
 }
 
 /// Read first and alone, because a newer format may change all the rest.
@@ -71,13 +73,14 @@ impl Notebook {
 
 impl Serialize for Notebook {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self { title, cells } = self.clone();
+        let (title, cells) = (self.title.as_str().into(), self.cells.as_slice().into());
         File { flopcast_notebook: VERSION, title, cells }.serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for Notebook {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        File::deserialize(deserializer).map(|File { title, cells, .. }| Self { title, cells })
+        let File { title, cells, .. } = File::deserialize(deserializer)?;
+        Ok(Self { title: title.into_owned(), cells: cells.into_owned() })
     }
 }

@@ -3,6 +3,7 @@
 use flopcast_data::{held_out, held_out_sweeps, runs, sweeps};
 use flopcast_fit::accuracy::{Grouping, Score, Scored};
 use flopcast_fit::corpus::grouped;
+use flopcast_model::statistics::mean;
 use flopcast_model::{Constants, HeldOut, Order, Prediction, Run, TableKind};
 use serde::Serialize;
 
@@ -168,7 +169,7 @@ fn worst(rows: &[Row]) -> Vec<WorstSeries> {
         model: model.clone(),
         gpu: gpu.clone(),
         runs: runs.len(),
-        error: runs.iter().map(|(_, error)| error).sum::<f64>() / runs.len() as f64,
+        error: mean(runs.iter().map(|&(_, error)| error)).unwrap_or_default(),
     });
     let mut all: Vec<WorstSeries> = summaries.collect();
     all.order_by(|a, b| libm::log1p(b.error).abs().total_cmp(&libm::log1p(a.error).abs()));

@@ -184,17 +184,16 @@ impl Script<'_> {
             ("TOKENIZER", &options.tokenizer),
             ("MODEL", &options.checkpoint),
         ];
-        let checkouts = self.program.checkout.map(|variable| format!("\"${variable}\""));
-        let word = |(variable, path): (&str, &String)| match self
-            .program
-            .settings
-            .iter()
-            .any(|setting| setting.name == variable)
-        {
-            true => Some(format!("\"${variable}\"")),
-            false => (!path.is_empty()).then(|| quote::shell(path)),
+        let value_of = |variable: &str| format!("\"${variable}\"");
+        let word = |(variable, path): (&str, &String)| {
+            if self.program.settings.iter().any(|setting| setting.name == variable) {
+                Some(value_of(variable))
+            } else {
+                (!path.is_empty()).then(|| quote::shell(path))
+            }
         };
-        paths.into_iter().filter_map(word).chain(checkouts).collect::<Vec<_>>().join(" ")
+        let checkout = self.program.checkout.map(value_of);
+        paths.into_iter().filter_map(word).chain(checkout).collect::<Vec<_>>().join(" ")
     }
 
     fn needs_folder(&self) -> bool {

@@ -74,9 +74,6 @@ pub(super) fn files(draft: &mut Draft) -> Result<Vec<File>, InputError> {
     ];
     let packages: Vec<_> =
         packages.iter().filter(|(needed, _)| *needed).map(|(_, name)| *name).collect();
-    if setup.model.mtp_layers > 0 {
-        draft.note("Transformers leaves out the multi-token prediction that the forecast counts.");
-    }
     let (model, about) = (
         or(&draft.options.checkpoint, &setup.model.hf_id),
         if workload.task == Task::Pretrain {

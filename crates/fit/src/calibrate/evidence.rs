@@ -6,7 +6,7 @@ use flopcast_model::observed::{CollectiveRow, CollectiveTest, Observed};
 use flopcast_model::planning::Planner;
 use flopcast_model::statistics::rounded;
 use flopcast_model::{
-    Architecture, Catalog, Cluster, Constants, Gpu, InputError, MemoryKind, Request, RunRow, quoted,
+    Architecture, Catalog, Cluster, Constants, Gpu, InputError, MemoryKind, Request, quoted,
 };
 
 use super::fitting::{TimedOperation, TimedRun};
@@ -43,12 +43,6 @@ pub struct RunEvidence {
     pub label: String,
     pub request: Request,
     pub observed: Observed,
-}
-
-impl RunEvidence {
-    pub fn of_row(label: String, RunRow { request, measured }: RunRow) -> Self {
-        Self { label, request, observed: Observed::from_measurement(&measured) }
-    }
 }
 
 impl Evidence {

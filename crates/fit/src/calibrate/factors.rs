@@ -61,7 +61,7 @@ pub const FACTORS: &[Factor] = &[
     factor(("attention_backward", "Attention's backward time, against its forward"), Scope::Relative, (0.15, 0.0),
         scales!(costs: attention_backward)),
     factor(("older_attention", "Unfused and older flash attention time, against matmuls"), Scope::Relative, (0.0, 0.2),
-        scales!(costs: score_passes_megatron score_passes_eager; 
+        scales!(costs: score_passes_megatron score_passes_eager;
             rates: flash1_share flash2_hopper flash2_blackwell unfused_share)),
     factor(("odd_heads", "Attention time with unusual head sizes"), Scope::Relative, (0.0, 0.5),
         scales!(costs: misaligned_heads flash1_wide_heads)),

@@ -133,6 +133,9 @@ impl Fitted {
     /// A network's stated rate can be wrong many times over, and while the links seem the slower
     /// of the two it has no slope to follow. So the fit starts from the best of a coarse scan.
     fn near_network_rate(&self, base: &Constants, gaps: &[Gap]) -> Self {
+        if !self.one_network || gaps.is_empty() {
+            return *self;
+        }
         let with = |doublings: i32| {
             let scanned = |index: usize| {
                 (FACTORS[index].name == "network").then(|| libm::exp2(doublings.into()))
@@ -147,8 +150,8 @@ impl Fitted {
             gaps.iter().map(|gap| gap.weight() * gap.residual(&constants).abs()).sum::<f64>()
                 + COST_OF_DOUBLING * f64::from(doublings.abs())
         };
-        let best = (-6..=6).min_by(|&a, &b| misfit(a).total_cmp(&misfit(b)));
-        best.filter(|_| self.one_network).map_or(*self, with)
+        let scan = (-6..=6).map(|doublings| (doublings, misfit(doublings)));
+        scan.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(*self, |(best, _)| with(best))
     }
 
     pub fn then_to_runs(&self, base: &Constants, runs: &[&TimedRun]) -> Self {

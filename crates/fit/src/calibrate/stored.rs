@@ -39,6 +39,8 @@ impl Format {
 
     /// Whether `text` says that it is of this format. A tool may have sorted its keys.
     pub fn claims(&self, text: &str) -> bool {
+        // A dropped log can be far longer than any file of this format.
+        let text = &text[..text.floor_char_boundary(LARGEST_FILE_BYTES)];
         let is_format = |before: &str| {
             before.trim_end_matches([' ', '\t', '\r', '\n', ':']).ends_with("\"format\"")
         };

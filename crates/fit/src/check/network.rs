@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use flopcast_model::observed::{CollectiveRow, CollectiveTest};
 use flopcast_model::planning::Planner;
+use flopcast_model::statistics::mean;
 use flopcast_model::{Cluster, GIB, InputError, Kernel, Request};
 use serde::{Deserialize, Serialize};
 
@@ -49,7 +50,7 @@ fn mean_over_large(test: &CollectiveTest, figure: impl Fn(&CollectiveRow) -> f64
     let sizes = judged_sizes(test);
     let figures: Vec<f64> =
         test.rows.iter().filter(|row| sizes.contains(&row.bytes)).map(figure).collect();
-    figures.iter().sum::<f64>() / figures.len().max(1) as f64
+    mean(figures).unwrap_or_default()
 }
 
 pub fn large_message_busbw_gbs(test: &CollectiveTest) -> f64 {
