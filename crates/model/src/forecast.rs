@@ -145,7 +145,7 @@ impl<'a> Forecaster<'a> {
             step_time_high_s: step_time_s * libm::exp(constants.range_above * width),
             tokens_per_s,
             tokens_per_s_per_gpu,
-            samples_per_s: f64::from(workload.global_batch) / step_time_s,
+            samples_per_s: workload.samples_per_step() / step_time_s,
             tflops_per_gpu: flops_per_gpu / 1e12,
             mfu,
             time,

@@ -61,10 +61,8 @@ impl Job {
             (Some(_), Some(_)) => {
                 Err(InputError::new("samples", "give the length as tokens or as samples, not both"))
             }
-            (Some(tokens), None) => {
-                Ok(Some(tokens / (workload.tokens_per_step() * workload.real_token_share)))
-            }
-            (None, Some(samples)) => Ok(Some(samples / f64::from(workload.global_batch))),
+            (Some(tokens), None) => Ok(Some(tokens / workload.real_tokens_per_step())),
+            (None, Some(samples)) => Ok(Some(samples / workload.samples_per_step())),
             (None, None) if self.epochs.is_some() => {
                 Err(InputError::new("epochs", "also give the dataset's size, in samples or tokens"))
             }

@@ -27,6 +27,25 @@ impl Task {
 }
 
 choice! {
+    /// How samples are put into sequences.
+    pub enum Packing {
+        /// Full sequences, with attention across the whole of each.
+        Stream = "stream",
+        /// Full sequences, with attention within each sample.
+        Documents = "documents",
+        /// One sample in each sequence, and padding for the rest.
+        PadMax = "pad-max",
+    }
+}
+
+impl Packing {
+    /// Whether several samples share a sequence.
+    pub fn joins_samples(self) -> bool {
+        matches!(self, Self::Stream | Self::Documents)
+    }
+}
+
+choice! {
     /// The number format of the matmuls.
     pub enum Precision {
         Fp32 = "fp32" | "float32",

@@ -3,7 +3,8 @@
 use crate::{InputError, Request};
 
 /// Each pair says one thing in two ways.
-const RIVALS: [[&str; 2]; 4] = [
+const RIVALS: [[&str; 2]; 5] = [
+    ["mean_seq_len", "real_token_share"],
     ["nodes", "gpus"],
     ["gpu", "node"],
     ["global_batch", "global_batch_tokens"],

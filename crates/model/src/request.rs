@@ -22,11 +22,15 @@ record! {
         precision: Option<Precision>,
         /// Tokens in a sequence; for a vision transformer, patches plus the class token.
         seq_len: Option<u32> => [1, 16_777_216],
+        /// The mean tokens of one sample. Left open, a sample is taken to fill a sequence.
+        mean_seq_len: Option<f64> => [0.001, 16_777_216],
+        /// Whether samples are joined into full sequences (stream), also kept from attending to each other (documents), or padded.
+        packing: Option<Packing>,
         /// Sequences in one optimizer step.
         global_batch: Option<u32> => [1, MOST_SEQUENCES],
         /// Tokens in one optimizer step, instead of sequences. 4M is 4,194,304.
         global_batch_tokens: Option<u32> => [1, 2_147_483_648u32],
-        /// Share of a sequence that holds real tokens. The rest is padding; packing makes it 1.
+        /// Share of a padded sequence that holds real tokens, instead of the mean length.
         real_token_share: Option<f64> => [0.001, 1],
         /// Rank of the LoRA adapters.
         lora_rank: Option<u32> => [1, 4096],

@@ -16,7 +16,9 @@ pub struct Workload {
     pub precision: Precision,
     pub seq_len: u32,
     pub global_batch: u32,
-    pub real_token_share: f64,
+    pub packing: Packing,
+    /// The mean tokens of one sample, where that is known.
+    pub mean_seq_len: Option<f64>,
     /// Zero without adapters.
     pub lora_rank: u32,
     pub lora_targets: LoraTargets,
@@ -30,6 +32,28 @@ impl Workload {
     /// Tokens in one optimizer step, padding included.
     pub fn tokens_per_step(&self) -> f64 {
         f64::from(self.global_batch) * f64::from(self.seq_len)
+    }
+
+    /// A sample of unknown length is taken to fill a sequence.
+    pub fn sample_tokens(&self) -> f64 {
+        self.mean_seq_len.unwrap_or(f64::from(self.seq_len))
+    }
+
+    /// The share of a sequence that is not padding.
+    pub fn real_token_share(&self) -> f64 {
+        match self.packing {
+            Packing::Stream | Packing::Documents => 1.0,
+            Packing::PadMax => self.sample_tokens() / f64::from(self.seq_len),
+        }
+    }
+
+    pub fn real_tokens_per_step(&self) -> f64 {
+        self.tokens_per_step() * self.real_token_share()
+    }
+
+    pub fn samples_per_step(&self) -> f64 {
+        let in_sequence = f64::from(self.seq_len) / self.sample_tokens();
+        f64::from(self.global_batch) * if self.packing.joins_samples() { in_sequence } else { 1.0 }
     }
 }
 

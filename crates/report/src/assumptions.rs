@@ -63,6 +63,7 @@ pub fn assumptions(request: &Request, plan: &Plan, calendar: &Calendar) -> Vec<S
                 "task",
                 "precision",
                 "seq_len",
+                "packing",
                 "global_batch",
                 "optimizer",
                 "lora_rank",

@@ -26,6 +26,7 @@ const SPELLINGS: [(&str, &str); 16] = [
 pub fn field_label(name: &str) -> String {
     let label = match name {
         "seq_len" => "Sequence length",
+        "mean_seq_len" => "Mean sample length",
         "global_batch_tokens" => "Global batch in tokens",
         "tp" => "Tensor parallel",
         "pp" => "Pipeline parallel",

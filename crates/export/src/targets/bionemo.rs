@@ -84,7 +84,7 @@ fn limits(scenario: &Scenario) -> Check {
 }
 
 fn layout_limits(scenario: &Scenario, layout: &Layout) -> Check {
-    let pads = scenario.workload.real_token_share < 1.0;
+    let pads = scenario.workload.real_token_share() < 1.0;
     refuse([(layout.cp > 1 && pads, "cp", "splits only packed sequences")])
 }
 

@@ -123,7 +123,7 @@ fn limits(scenario: &Scenario) -> Check {
             "cannot capture real routing in a CUDA graph",
         ),
         (workload.moe_routing == Routing::Capacity, "moe_routing", "drops no tokens"),
-        (workload.real_token_share < 1.0, "real_token_share", "always packs its sequences"),
+        (!workload.packing.joins_samples(), "packing", "always packs its sequences"),
     ])
 }
 

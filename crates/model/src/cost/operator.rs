@@ -11,6 +11,9 @@ use crate::{AttentionKernel, Bias, Block, Dispatcher, Layout, Precision, Routing
 /// A scan's backward pass runs the forward one again, then twice its work.
 const SCAN_BACKWARD: f64 = 3.0;
 const LONGEST_PACKED: f64 = 4096.0;
+/// The length of the sample that a token lies in, over the mean length: E[L²] / E[L]², which is 2
+/// for lengths that are spread exponentially.
+const TOKEN_WEIGHTED_LENGTH: f64 = 2.0;
 /// QLoRA reads half a byte and writes two for each weight before it is used.
 const DEQUANTISE_BYTES: f64 = 2.5;
 
@@ -131,12 +134,29 @@ impl Pricer<'_> {
                 let unfused_ring = 1.0 + self.constants.ring_torch * f64::from(layout.cp.ilog2());
                 let ring =
                     ring * factor(!self.scenario.software.uses_transformer_engine(), unfused_ring);
-                // Samples packed into one sequence attend only to themselves. Longer sequences hold longer
-                // samples, so the saving is not assumed beyond the measured lengths.
-                let packed =
-                    1.0 - (1.0 - self.traits.packing) * (LONGEST_PACKED / core.keys).min(1.0);
-                self.device.attention(core, kernel).scaled(ring * packed * self.traits.attention)
+                self.attention_within_samples(core, kernel).scaled(ring * self.traits.attention)
             }
+        }
+    }
+
+    /// Fused attention, less the scores between packed samples where the kernel skips those.
+    fn attention_within_samples(&self, core: &Attention, kernel: AttentionKernel) -> PassTimes {
+        let workload = &self.scenario.workload;
+        let is_packed = self.traits.skips_other_samples && core.keys == f64::from(workload.seq_len);
+        match workload.mean_seq_len {
+            Some(mean) if is_packed => {
+                let keys = core.keys.min(mean * TOKEN_WEIGHTED_LENGTH);
+                let sample = Attention { keys, window: core.window.min(keys), ..*core };
+                self.device.attention(&sample, kernel)
+            }
+            // Longer sequences hold longer samples, so the saving that fine-tunes measured is not
+            // assumed beyond their lengths.
+            None if is_packed && workload.task != Task::Pretrain => {
+                let covered = (LONGEST_PACKED / core.keys).min(1.0);
+                let saving = (1.0 - self.constants.packed_samples) * covered;
+                self.device.attention(core, kernel).scaled(1.0 - saving)
+            }
+            _ => self.device.attention(core, kernel),
         }
     }
 

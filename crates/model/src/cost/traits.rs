@@ -21,8 +21,8 @@ pub(super) struct Traits {
     pub score_passes: f64,
     /// Factor on fused attention's time.
     pub attention: f64,
-    /// The same for short samples packed into one sequence.
-    pub packing: f64,
+    /// Whether fused attention skips the scores between samples of one sequence.
+    pub skips_other_samples: bool,
     pub launch_s: f64,
     /// The same in the routed experts, whose changing shapes long kept them out of CUDA graphs.
     pub expert_launch_s: f64,
@@ -92,7 +92,8 @@ impl Traits {
             }
         };
         let jitter_s = 1e-3 * c.step_jitter_ms * f64::from(scenario.cluster.gpus).sqrt();
-        let packed = workload.task != Task::Pretrain && !software.tuned;
+        let only_masks = software.framework == Framework::HfTrainer
+            && software.attention == AttentionKernel::Cudnn;
         Self {
             stack,
             expert_traffic: factor(fused_experts, c.fused_experts),
@@ -114,7 +115,7 @@ impl Traits {
             },
             attention: libm::pow(c.progress_attention, years.max(-1.5))
                 * factor(fp8_attention, c.fp8_attention),
-            packing: factor(packed, c.packed_samples),
+            skips_other_samples: workload.packing == Packing::Documents && !only_masks,
             launch_s: launch_s * graphed,
             expert_launch_s: launch_s * factor(static_experts, graphed),
             step_s: (bookkeeping_s + jitter_s) * graphed,

@@ -93,8 +93,8 @@ impl Plan {
 impl Calendar {
     pub fn new(scenario: &Scenario, job: &Job, step_s: Estimate) -> Result<Self, InputError> {
         let (workload, cluster) = (&scenario.workload, &scenario.cluster);
-        let (gpus, batch) = (f64::from(cluster.gpus), f64::from(workload.global_batch));
-        let step_tokens = workload.tokens_per_step() * workload.real_token_share;
+        let (gpus, batch) = (f64::from(cluster.gpus), workload.samples_per_step());
+        let step_tokens = workload.real_tokens_per_step();
         let (steps, epoch_steps) = (job.steps(workload)?, job.steps_per_epoch(workload)?);
         let input = InputPipeline::new(scenario, job, step_s.value);
         let pace = |step_s: f64| Pace::new(&input, step_s, batch, epoch_steps);

@@ -97,7 +97,7 @@ impl InputPipeline {
         };
         let store = Store::new(job, cluster);
         let supply = supply_from(store);
-        let needed_samples_per_s = f64::from(scenario.workload.global_batch) / step_time_s;
+        let needed_samples_per_s = scenario.workload.samples_per_step() / step_time_s;
         let (slowest, samples_per_s) = supply.slowest();
         Self {
             bound: if samples_per_s < needed_samples_per_s { slowest } else { Bound::Gpu },
@@ -131,7 +131,7 @@ impl Sample {
             return Self { bytes: IMAGE_BYTES, least_file_bytes: 0.0, cpu_ms };
         }
         let sequences = if workload.task == Task::Dpo { 2.0 } else { 1.0 };
-        let tokens = sequences * f64::from(workload.seq_len) * workload.real_token_share;
+        let tokens = sequences * workload.sample_tokens();
         let images = if workload.image_tokens > 0 { 1.0 } else { 0.0 };
         Self {
             bytes: tokens * TOKEN_BYTES + images * IMAGE_BYTES,

@@ -96,7 +96,11 @@ fn candidates(request: &Request, plan: &Plan, calendar: &Calendar) -> Vec<(Remed
     offer(Remedy::Fp8, has_fp8 && workload.precision == half, &|r| {
         r.workload.precision = Some(Precision::Fp8)
     });
-    offer(Remedy::Packing, true, &|r| r.workload.real_token_share = None);
+    offer(Remedy::Packing, workload.real_token_share() < 1.0, &|r| {
+        r.workload.real_token_share = None;
+        r.workload.mean_seq_len = workload.mean_seq_len;
+        r.workload.packing = Some(Packing::Documents);
+    });
     offer(Remedy::DoubleBatch, workload.global_batch <= LARGEST_BATCH_TO_DOUBLE, &|r| {
         *r = r.with_global_batch(2 * workload.global_batch);
     });

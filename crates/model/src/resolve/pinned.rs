@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use crate::fields::Record;
 use crate::{
-    Catalog, ClusterRequest, Framework, Layout, LayoutRequest, Request, Setup, SoftwareRequest,
-    WorkloadRequest,
+    Catalog, ClusterRequest, Framework, Layout, LayoutRequest, ModelKind, Request, Setup,
+    SoftwareRequest, WorkloadRequest,
 };
 
 impl Layout {
@@ -52,7 +52,9 @@ impl Setup {
                 seq_len: Some(workload.seq_len),
                 global_batch: Some(workload.global_batch),
                 global_batch_tokens: None,
-                real_token_share: Some(workload.real_token_share).filter(|&share| share < 1.0),
+                mean_seq_len: workload.mean_seq_len,
+                packing: Some(workload.packing).filter(|_| self.model.kind != ModelKind::Vit),
+                real_token_share: Some(workload.real_token_share()).filter(|&share| share < 1.0),
                 lora_rank: adapters.then_some(workload.lora_rank),
                 lora_targets: adapters.then_some(workload.lora_targets),
                 optimizer: Some(workload.optimizer),

@@ -90,6 +90,9 @@ fn attention(
         AttentionKernel::Unfused
     } else if date < Month::new(2023, 8) {
         AttentionKernel::Flash1
+    } else if framework == Framework::HfTrainer && workload.packing == Packing::Documents {
+        // Transformers passes the samples' bounds only to FlashAttention. The rest get a full mask.
+        AttentionKernel::Flash2
     } else if !generation.is_amd() && (generation == Generation::Blackwell || prefers_cudnn) {
         AttentionKernel::Cudnn
     } else {

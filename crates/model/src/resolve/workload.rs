@@ -25,12 +25,14 @@ pub(super) fn resolve(
             format!("a sequence holds only {seq_len} tokens. Give at most that"),
         ));
     }
+    let (packing, mean_seq_len) = packing(asked, model, task, seq_len)?;
     Ok(Workload {
         task,
         precision: asked.precision.unwrap_or(cluster.gpu.half_precision()),
         seq_len,
         global_batch: global_batch(asked, model, task, seq_len)?,
-        real_token_share: asked.real_token_share.unwrap_or(1.0),
+        packing,
+        mean_seq_len,
         lora_rank: if task.uses_adapters() {
             asked.lora_rank.unwrap_or(USUAL_LORA_RANK)
         } else {
@@ -42,6 +44,44 @@ pub(super) fn resolve(
         image_tokens,
         train_tower: asked.train_tower.unwrap_or(false),
     })
+}
+
+/// How samples are put into sequences, and their mean length.
+fn packing(
+    asked: &WorkloadRequest,
+    model: &Architecture,
+    task: Task,
+    seq_len: u32,
+) -> Result<(Packing, Option<f64>), InputError> {
+    let longest = f64::from(seq_len);
+    let padded = asked.real_token_share.filter(|&share| share < 1.0).map(|share| share * longest);
+    // An image, or a pair of answers, has a sequence to itself.
+    let stands_alone = model.kind == ModelKind::Vit || task == Task::Dpo;
+    let packing = asked.packing.unwrap_or(match task {
+        _ if padded.is_some() || stands_alone => Packing::PadMax,
+        Task::Pretrain => Packing::Stream,
+        _ => Packing::Documents,
+    });
+    let mean = asked.mean_seq_len.or(padded);
+    let (field, message) = match (mean, padded) {
+        _ if model.kind == ModelKind::Vit && packing.joins_samples() => {
+            ("packing", "each image is a sequence of its own. Leave it out".into())
+        }
+        (_, Some(_)) if packing.joins_samples() => (
+            "real_token_share",
+            format!("{packing} packing leaves no padding. Give mean_seq_len instead"),
+        ),
+        (Some(mean), Some(padded)) if (mean - padded).abs() > 0.5 => (
+            "real_token_share",
+            format!("that is {padded:.0} tokens a sample, not {mean}. Give only mean_seq_len"),
+        ),
+        (Some(mean), _) if mean > longest && packing != Packing::Stream => (
+            "mean_seq_len",
+            format!("a sample is cut at the seq_len of {seq_len}. Give at most that, or raise it"),
+        ),
+        _ => return Ok((packing, mean)),
+    };
+    Err(InputError::new(field, message))
 }
 
 fn usual_seq_len(model: &Architecture, task: Task) -> u32 {
@@ -117,6 +157,10 @@ pub(super) fn follow_recipes(
 ) {
     if software.stack().is_megatron() && asked.lora_targets.is_none() {
         workload.lora_targets = LoraTargets::Attention;
+    }
+    // Benchmarks join their samples with no boundaries.
+    if software.tuned && asked.packing.is_none() && workload.packing == Packing::Documents {
+        workload.packing = Packing::Stream;
     }
     if software.framework == Framework::Nemo && asked.moe_routing.is_none() {
         workload.moe_routing = Routing::Capacity;

@@ -32,7 +32,7 @@ impl Rules<'_> {
             )?;
         }
         let workload = &self.scenario.workload;
-        let packs = workload.task != Task::Pretrain && workload.real_token_share == 1.0;
+        let packs = workload.task != Task::Pretrain && workload.packing.joins_samples();
         require(
             layout.micro_batch == 1 || !packs || !self.is(Framework::MegatronBridge),
             "micro_batch",
