@@ -65,6 +65,8 @@ record! {
         fabric: Option<Fabric>,
         /// Your price for one GPU for an hour, in US dollars.
         usd_per_gpu_hour: Option<f64> => [0.0001, 100_000],
+        /// The GPU that your price is a quote for. Any other GPU keeps its list price.
+        priced_gpu: Option<String>,
         /// Whether power is shifted from memory to the compute cores. Needs root.
         vboost: Option<bool>,
     }

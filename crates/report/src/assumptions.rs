@@ -133,6 +133,10 @@ fn cluster_assumptions(request: &Request, cluster: &Cluster) -> Vec<String> {
         all.push(format!("The node is {}, the default for this GPU.", node.id));
     }
     all.extend(network(cluster));
+    let is_own = cluster.price.as_ref().is_some_and(|price| price.listed_for.is_none());
+    if let Some(quoted) = request.cluster.priced_gpu.as_ref().filter(|_| !is_own) {
+        all.push(format!("Your price is a quote for {quoted}, so this GPU does not get it."));
+    }
     all.push(match price(cluster) {
         Some(price) => format!("The price is {price}."),
         None => "No price is known, so there is no cost. Give one as usd_per_gpu_hour.".into(),

@@ -39,6 +39,7 @@ pub fn field_label(name: &str) -> String {
         "compile" => "torch.compile",
         "node_gbps" => "Network (Gbit/s per node)",
         "usd_per_gpu_hour" => "Price ($ per GPU-hour)",
+        "priced_gpu" => "GPU that the price is for",
         "deadline_days" => "Deadline (days)",
         "budget_usd" => "Budget ($)",
         "restart_minutes" => "Restart time (min)",

@@ -51,9 +51,7 @@ pub(super) fn resolve(
     });
     let network_assumed = asked.node_gbps.is_none() && (named.is_none() || listed_gbps.is_none());
 
-    let own_price =
-        asked.usd_per_gpu_hour.map(|usd_per_gpu_hour| Price { usd_per_gpu_hour, listed_for: None });
-    let price = own_price.or_else(|| {
+    let price = own_price(asked, &gpu, catalog)?.or_else(|| {
         let repriced = request.get("node.usd_per_hour").and(node.as_ref());
         let listed = named.as_ref().or(repriced).or_else(|| catalog.reference_price(&gpu.id))?;
         let usd_per_gpu_hour = listed.usd_per_gpu_hour();
@@ -72,6 +70,23 @@ pub(super) fn resolve(
         price,
         vboost,
     })
+}
+
+/// The user's price, unless it is a quote for another GPU.
+fn own_price(
+    asked: &ClusterRequest,
+    gpu: &Gpu,
+    catalog: &Catalog,
+) -> Result<Option<Price>, InputError> {
+    let price =
+        asked.usd_per_gpu_hour.map(|usd_per_gpu_hour| Price { usd_per_gpu_hour, listed_for: None });
+    let Some(id) = &asked.priced_gpu else { return Ok(price) };
+    let quoted = catalog.gpu(id).map_err(|error| InputError::new("priced_gpu", error.message))?;
+    if price.is_none() {
+        let message = "also give its price, as usd_per_gpu_hour, or leave it out";
+        return Err(InputError::new("priced_gpu", message));
+    }
+    Ok(price.filter(|_| quoted.id == gpu.id))
 }
 
 fn gpu_id<'a>(asked: &'a ClusterRequest, node: Option<&'a Node>) -> Result<&'a str, InputError> {

@@ -75,6 +75,7 @@ impl Setup {
                     .as_ref()
                     .filter(|price| price.listed_for.is_none())
                     .map(|price| price.usd_per_gpu_hour),
+                priced_gpu: None,
                 vboost: Some(cluster.vboost),
             },
             software: SoftwareRequest {
