@@ -84,7 +84,7 @@ pub fn cost_against_days(clusters: &Clusters, width: u32) -> Chart {
             option.cost_usd().map(format::usd).unwrap_or_default(),
         ]);
         let series = match option {
-            _ if clusters.pick == Some(index) => 3,
+            _ if clusters.leads.pick == Some(index) => 3,
             _ if option.on_frontier => 2,
             _ => usize::from(option.within_limits),
         };

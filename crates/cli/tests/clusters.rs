@@ -42,7 +42,7 @@ fn check_frontier(job: &str) {
 }
 
 #[test]
-fn machines_with_no_stated_network_form_a_cluster_only_where_no_other_does() {
+fn machines_with_no_stated_network_are_joined_only_over_a_given_one() {
     let joins_them = |rest: &str| {
         let json = flopcast(&format!("clusters {JOB} --gpu h100-sxm --all --json {rest}")).json();
         let is_joined =
@@ -51,8 +51,9 @@ fn machines_with_no_stated_network_form_a_cluster_only_where_no_other_does() {
     };
     let narrowed =
         ["--provider aws,lambda", "--provider aws,lambda --node-gbps 100", "--provider lambda"];
-    assert_eq!(narrowed.map(joins_them), [false, true, true]);
-    flopcast(&format!("clusters {JOB} --gpu gh200")).prints("assumed");
+    assert_eq!(narrowed.map(joins_them), [false, true, false]);
+    flopcast(&format!("clusters {JOB} --gpu gh200 --nodes 4")).exits(1).prints("node_gbps");
+    flopcast(&format!("clusters {JOB} --gpu rtx-a6000 --fabric ethernet")).prints("assumed");
 }
 
 #[test]
@@ -80,17 +81,44 @@ fn a_deadline_gets_the_cheapest_option_that_meets_it() {
 }
 
 #[test]
-fn a_budget_gets_the_fastest_option_within_it_at_the_users_price() {
+fn a_budget_gets_the_knee_between_the_fastest_and_the_cheapest() {
+    let job = "clusters --model qwen3-30b-a3b --tokens 6T --budget-usd 2M";
+    let json = flopcast(&format!("{job} --json")).exits(0).json();
+    let lead = |name: &str| &json["options"][number(&json[name]) as usize];
+    let [cheapest, pick, fastest] = ["cheapest", "pick", "fastest"].map(lead);
+    for (slower, faster) in [(cheapest, pick), (pick, fastest)] {
+        assert!(number(&slower["days"]) > number(&faster["days"]));
+        assert!(number(&slower["cost_usd"]) < number(&faster["cost_usd"]));
+    }
+    assert!(number(&fastest["cost_usd"]) <= 2e6);
+    assert!(number(&pick["cost_usd"]) < 1e6 && number(&pick["mfu"]) > 0.15, "{pick}");
+    flopcast(job).prints("The fastest within").prints("The default batch holds");
+    let pinned = flopcast(&format!("{job} --global-batch 1024 --json")).json();
+    assert!(pinned["at_larger_batch"].is_null());
+}
+
+#[test]
+fn a_price_of_your_own_applies_only_to_what_it_is_a_quote_for() {
     let own = "--gpu h100-sxm --price dgx-h100=0.5 --budget-usd 9000";
     let json = flopcast(&format!("clusters {JOB} {own} --json")).exits(0).json();
-    assert_eq!(
-        (&picked(&json)["node"], &picked(&json)["usd_per_gpu_hour"]),
-        (&"dgx-h100".into(), &0.5.into())
-    );
-    let faster = &rows(&json["options"])[..number(&json["pick"]) as usize];
-    assert!(
-        faster.iter().all(|option| option["cost_usd"].as_f64().is_none_or(|cost| cost > 9000.0))
-    );
+    assert_eq!(picked(&json)["price"], "$0.50 a GPU-hour, as given for dgx-h100");
+
+    let quote = format!("clusters {JOB} --usd-per-gpu-hour 0.5");
+    flopcast(&quote).refuses("--priced-gpu");
+    for gpu in ["h100-sxm", "rtx-pro-6000", "h100-pcie"] {
+        let json = flopcast(&format!("{quote} --priced-gpu {gpu} --json")).exits(0).json();
+        assert_eq!(picked(&json)["setup"]["gpu"], gpu);
+        for option in rows(&json["options"]) {
+            assert_eq!(option["usd_per_gpu_hour"] == 0.5, option["setup"]["gpu"] == gpu);
+        }
+    }
+}
+
+#[test]
+fn a_node_with_too_little_host_memory_rules_out_no_other() {
+    let job = "--model glm-4.5-air --task sft --framework hf-trainer --offload all --tokens 1B";
+    let json = flopcast(&format!("clusters {job} --gpu h100-sxm --nodes 1 --json")).exits(0).json();
+    assert!(number(&picked(&json)["memory"]["host_gib"]) * 8.0 > 1600.0);
 }
 
 #[test]

@@ -49,6 +49,9 @@ impl Catalog {
 }
 
 impl Node {
+    /// In place of a date, for a price that is the user's own.
+    pub const PRICE_GIVEN: &str = "given";
+
     pub fn usd_per_gpu_hour(&self) -> f64 {
         self.usd_per_hour / f64::from(self.gpus_per_node)
     }

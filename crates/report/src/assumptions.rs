@@ -1,7 +1,7 @@
 //! What a forecast takes for granted, and where it is on thin ice.
 
 use flopcast_model::planning::{Bound, Calendar};
-use flopcast_model::{Cluster, Fit, ModelKind, Plan, Request, Routing, Task};
+use flopcast_model::{Cluster, Fit, ModelKind, Node, Plan, Request, Routing, Task};
 
 use crate::calendar::storage_name;
 use crate::{format, input_verdict};
@@ -45,6 +45,7 @@ pub fn price(cluster: &Cluster) -> Option<String> {
     let price = cluster.price.as_ref()?;
     let origin = match &price.listed_for {
         None => "as given".into(),
+        Some(node) if node.price_date == Node::PRICE_GIVEN => format!("as given for {}", node.id),
         Some(node) if node.price_date.is_empty() => format!("listed for {}, undated", node.id),
         Some(node) => format!("listed for {} in {}", node.id, node.price_date),
     };

@@ -1,22 +1,29 @@
-//! Cluster search, the scaling curve and what a budget buys.
+//! The result of a cluster search.
 
-use flopcast_model::Job;
-use flopcast_model::planning::{Affordable, ClusterOption, Clusters, ScalingPoint};
+use flopcast_model::planning::{ClusterOption, Clusters};
+use flopcast_model::{Job, Request};
 
 use crate::assumptions::network;
 use crate::calendar::{limits, with_range};
-use crate::{Table, cluster_summary, fit_label, format, parallel_summary};
+use crate::{Table, cluster_summary, fit_label, format, warnings};
 
-/// One row for each option, in order.
+/// One row for each option, in order. The framework and the batch are shown where they differ.
 pub fn clusters_table<'a>(
     options: impl IntoIterator<Item = &'a ClusterOption>,
     job: &Job,
 ) -> Table {
+    let options: Vec<_> = options.into_iter().collect();
+    let if_varied = |option: &ClusterOption, cell: fn(&ClusterOption) -> String| {
+        let own = cell(option);
+        if options.iter().all(|other| cell(other) == own) { String::new() } else { own }
+    };
     let mut table = Table::new(&[
         "Node",
         "GPU",
         "Nodes",
         "GPUs",
+        "Framework",
+        "Batch",
         "Time",
         "Cost",
         "$/GPU-h",
@@ -25,7 +32,7 @@ pub fn clusters_table<'a>(
         "Fit",
         "In limits",
     ]);
-    for option in options {
+    for option in &options {
         let (cluster, forecast) = (&option.plan.setup.cluster, &option.plan.forecast);
         let price = cluster.price.as_ref();
         let priced = price.map_or("no price", |price| match &price.listed_for {
@@ -38,6 +45,8 @@ pub fn clusters_table<'a>(
             cluster.gpu.id.clone(),
             format::whole(cluster.nodes()),
             format::whole(cluster.gpus),
+            if_varied(option, |option| option.plan.setup.software.framework.to_string()),
+            if_varied(option, |option| format::whole(option.plan.setup.workload.global_batch)),
             format::days(option.days()),
             option.cost_usd().map(format::usd).unwrap_or_default(),
             price.map(|price| format::usd(price.usd_per_gpu_hour)).unwrap_or_default(),
@@ -50,30 +59,73 @@ pub fn clusters_table<'a>(
     table.without_empty_columns()
 }
 
-/// The option to take, or why there is none.
-pub fn clusters_verdict(clusters: &Clusters, job: &Job) -> String {
+/// The option to take and those beside it, or why there is none. One paragraph each.
+pub fn clusters_verdict(clusters: &Clusters, job: &Job) -> Vec<String> {
     let within = limits(job).map(|limits| format!(" within {limits}")).unwrap_or_default();
-    if let Some(pick) = clusters.picked() {
-        let best = match (pick.cost_usd(), job.deadline_days, job.budget_usd) {
-            (None, ..) => "No price is known for the option with the fewest GPU-hours",
-            (_, None, Some(_)) => "The fastest option",
-            _ => "The cheapest option",
-        };
-        let cluster = &pick.plan.setup.cluster;
-        let guess =
-            network(cluster).filter(|_| cluster.network_assumed).map(|guess| format!(" {guess}"));
-        return format!("{best}{within}: {}.{}", option_summary(pick), guess.unwrap_or_default());
-    }
-    let Some(fastest) = clusters.options.first() else {
-        return "The job fits on none of the clusters that were tried.".into();
+    let mut paragraphs = vec![match clusters.picked() {
+        Some(pick) => {
+            let best = match pick.cost_usd() {
+                None => "No price is known for the option with the fewest GPU-hours",
+                Some(_) if job.has_budget_alone() => "The best balance of time and cost",
+                Some(_) => "The cheapest option",
+            };
+            format!("{best}{within}: {}.", option_summary(pick))
+        }
+        None if clusters.options.is_empty() => {
+            "The job fits on none of the clusters that were tried.".into()
+        }
+        None => format!("No option ends{within}."),
+    }];
+    let within = if clusters.picked().is_some() { within.as_str() } else { "" };
+    let mut beside = |word: &str, lead: Option<&ClusterOption>| {
+        let Some(lead) = lead else { return };
+        if clusters.picked().is_some_and(|pick| pick.request == lead.request) {
+            paragraphs[0] += &format!(" It is also the {word}.");
+        } else {
+            paragraphs.push(format!("The {word}{within}: {}.", option_summary(lead)));
+        }
     };
-    let cheapest = clusters.options.iter().rfind(|option| option.on_frontier);
-    let cheapest = cheapest.map(|option| format!(" The cheapest is {}.", option_summary(option)));
-    format!(
-        "No option ends{within}. The fastest is {}.{}",
-        option_summary(fastest),
-        cheapest.unwrap_or_default()
-    )
+    if clusters.fastest().is_some() {
+        beside("fastest", clusters.fastest());
+        beside("cheapest", clusters.cheapest().filter(|option| option.cost_usd().is_some()));
+    }
+    paragraphs.extend(clusters.at_larger_batch.as_ref().map(|larger| {
+        format!(
+            "The default batch holds a cluster this large back. With a global batch of {}, it is {}. \
+             A larger batch changes the training, so give one only if your recipe allows it.",
+            format::whole(larger.plan.setup.workload.global_batch),
+            option_summary(larger)
+        )
+    }));
+    paragraphs
+}
+
+/// What to know before renting the pick, and what was left out.
+pub fn clusters_warnings(clusters: &Clusters, request: &Request) -> Vec<String> {
+    let mut all = Vec::new();
+    if let Some(pick) = clusters.picked() {
+        let (cluster, totals, job) = (&pick.plan.setup.cluster, &pick.totals, &request.job);
+        all.extend(warnings(&pick.plan, &pick.calendar));
+        all.extend(network(cluster).filter(|_| cluster.network_assumed));
+        if job.deadline_days.is_some_and(|days| totals.days.high > days) {
+            all.push("The slow end of its range misses the deadline.".into());
+        }
+        if job.budget_usd.zip(totals.cost_usd).is_some_and(|(usd, cost)| cost.high > usd) {
+            all.push("The slow end of its range passes the budget.".into());
+        }
+    }
+    let picked_node = clusters.picked().and_then(|pick| pick.request.cluster.node.as_ref());
+    let could_matter = picked_node.is_none_or(|node| clusters.unjoined.contains(node));
+    if let Some((first, others)) = clusters.unjoined.split_first().filter(|_| could_matter) {
+        let subject = match others.len() {
+            0 => format!("{first} states"),
+            count => format!("{first} and {count} more state"),
+        };
+        all.push(format!(
+            "{subject} no network, so no cluster of several was tried. Give node_gbps to try them."
+        ));
+    }
+    all
 }
 
 fn option_summary(option: &ClusterOption) -> String {
@@ -81,68 +133,6 @@ fn option_summary(option: &ClusterOption) -> String {
     let node = cluster.node.as_ref().map(|node| format!(" as {}", node.id)).unwrap_or_default();
     let cost = option.totals.cost_usd.map(|cost| format!(" for {}", with_range(cost, format::usd)));
     let days = with_range(option.totals.days, format::days);
-    format!("{}{node}, in {days}{}", cluster_summary(cluster), cost.unwrap_or_default())
-}
-
-pub fn scaling_table(points: &[ScalingPoint]) -> Table {
-    let mut table = Table::new(&[
-        "Nodes",
-        "GPUs",
-        "Parallel sizes",
-        "Batch",
-        "Step",
-        "Tokens/s",
-        "Range",
-        "Efficiency",
-        "Fit",
-        "Time",
-        "Cost",
-    ]);
-    for point in points {
-        let (setup, forecast) = (&point.plan.setup, &point.plan.forecast);
-        let totals = point.calendar.totals.as_ref();
-        let rate = point.plan.rate(forecast.tokens_per_s);
-        table.row([
-            format::whole(setup.cluster.nodes()),
-            format::whole(setup.cluster.gpus),
-            parallel_summary(setup),
-            format::whole(setup.workload.global_batch),
-            format::seconds(forecast.step_time_s),
-            format::amount(rate.value),
-            format::range(rate.low, rate.high, format::amount),
-            format::percent(point.efficiency),
-            fit_label(forecast.fit).into(),
-            totals.map(|totals| format::days(totals.days.value)).unwrap_or_default(),
-            totals
-                .and_then(|totals| totals.cost_usd)
-                .map(|cost| format::usd(cost.value))
-                .unwrap_or_default(),
-        ]);
-    }
-    table.without_empty_columns()
-}
-
-pub fn afford_table(models: &[Affordable]) -> Table {
-    let mut table = Table::new(&[
-        "Model",
-        "Parameters",
-        "Tokens",
-        "Range",
-        "Tokens/parameter",
-        "Parallel sizes",
-        "Fit",
-    ]);
-    for model in models {
-        let tokens = model.reach.tokens;
-        table.row([
-            model.plan.setup.model.id.clone(),
-            format::amount(model.parameters),
-            format::amount(tokens.value),
-            format::range(tokens.low, tokens.high, format::amount),
-            format::number(model.tokens_per_parameter),
-            parallel_summary(&model.plan.setup),
-            fit_label(model.plan.forecast.fit).into(),
-        ]);
-    }
-    table
+    let (size, framework) = (cluster_summary(cluster), &option.plan.setup.software.framework);
+    format!("{size}{node} under {framework}, in {days}{}", cost.unwrap_or_default())
 }

@@ -18,6 +18,7 @@ mod plan;
 pub mod probe;
 mod reasons;
 mod runs;
+mod scaling;
 mod table;
 
 pub use accuracy::{Accuracy, Scores};
@@ -27,7 +28,7 @@ pub use calendar::{calendar_table, input_table, input_verdict, limits_verdict};
 pub use check::{
     BaselineView, CheckView, Matrix, NetworkView, Summary, SuspectView, verdict_label,
 };
-pub use clusters::{afford_table, clusters_table, clusters_verdict, scaling_table};
+pub use clusters::{clusters_table, clusters_verdict, clusters_warnings};
 pub use inspect::{Inspection, inspection_json, log_notes, observed_table};
 pub use json::{PlanJson, TotalsJson};
 pub use labels::{field_label, fit_label};
@@ -39,4 +40,5 @@ pub use plan::{
 };
 pub use reasons::{fewest_gpus, longest_sequence, why_best, why_no_fit, why_slower};
 pub use runs::RunSet;
+pub use scaling::{afford_table, scaling_table};
 pub use table::Table;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result, anyhow, ensure};
 use flopcast_model::fields::Record;
 use flopcast_model::planning::{ClusterOption, ClusterSearch, Clusters, Planner, USUAL_MOST_GPUS};
-use flopcast_model::{Catalog, InputError, Job, Request, quoted};
+use flopcast_model::{Catalog, InputError, Node, Request, quoted};
 use flopcast_report::{self as report, PlanJson};
 use serde::Serialize;
 
@@ -56,11 +56,11 @@ pub fn run(args: Args, context: &Context) -> Result<Answer> {
     let search = ClusterSearch::new(planner, &request, args.most_gpus)?;
     let clusters = if args.all { search.exhaustive() } else { search }.finish()?;
     if args.json {
-        output::print_json(&json(&clusters, &request.job, &catalog)?)?;
+        output::print_json(&json(&clusters, &request, &catalog)?)?;
     } else {
-        output::print_sections(sections(&clusters, &request.job, args.all))?;
+        output::print_sections(sections(&clusters, &request, args.all))?;
     }
-    Ok(clusters.pick.is_some().into())
+    Ok(clusters.picked().is_some().into())
 }
 
 fn keep_providers(catalog: &mut Catalog, providers: &[String], gpu: Option<&str>) -> Result<()> {
@@ -95,20 +95,24 @@ fn set_price(catalog: &mut Catalog, text: &str) -> Result<()> {
     let id = catalog.node(id.trim())?.id.clone();
     for node in catalog.nodes.iter_mut().filter(|node| node.id == id).map(Arc::make_mut) {
         node.usd_per_hour = usd_per_gpu_hour * f64::from(node.gpus_per_node);
-        node.price_date = "given".into();
+        node.price_date = Node::PRICE_GIVEN.into();
     }
     Ok(())
 }
 
-fn sections(clusters: &Clusters, job: &Job, all: bool) -> Vec<String> {
-    let mut sections = vec![output::paragraph(&report::clusters_verdict(clusters, job))];
+fn sections(clusters: &Clusters, request: &Request, all: bool) -> Vec<String> {
+    let job = &request.job;
+    let verdict = report::clusters_verdict(clusters, job);
+    let mut sections: Vec<_> = verdict.iter().map(|text| output::paragraph(text)).collect();
+    sections.push(output::bullets("Warnings", &report::clusters_warnings(clusters, request)));
     let Some(first) = clusters.picked().or(clusters.options.first()) else { return sections };
     let setup = &first.plan.setup;
     sections.insert(0, format!("{}\n{}", setup.model.title(), report::workload_summary(setup)));
-    let all = all || !clusters.options.iter().any(|option| option.on_frontier);
-    let shown =
-        |option: &&ClusterOption| all || option.on_frontier || option.request == first.request;
-    let table = report::clusters_table(clusters.options.iter().filter(shown), job);
+    let all = all || !clusters.has_prices();
+    let table = match all {
+        true => report::clusters_table(&clusters.options, job),
+        false => report::clusters_table(clusters.listed(), job),
+    };
     let title = if all {
         "Every option, the fastest first"
     } else {
@@ -122,7 +126,11 @@ fn sections(clusters: &Clusters, job: &Job, all: bool) -> Vec<String> {
 struct Json {
     /// The index of the option to take.
     pick: Option<usize>,
+    fastest: Option<usize>,
+    cheapest: Option<usize>,
     options: Vec<OptionJson>,
+    at_larger_batch: Option<OptionJson>,
+    warnings: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -136,7 +144,7 @@ struct OptionJson {
     plan: PlanJson,
 }
 
-fn json(clusters: &Clusters, job: &Job, catalog: &Catalog) -> Result<Json> {
+fn json(clusters: &Clusters, request: &Request, catalog: &Catalog) -> Result<Json> {
     let as_json = |option: &ClusterOption| {
         let cluster = &option.plan.setup.cluster;
         Ok(OptionJson {
@@ -145,11 +153,15 @@ fn json(clusters: &Clusters, job: &Job, catalog: &Catalog) -> Result<Json> {
             on_frontier: option.on_frontier,
             within_limits: option.within_limits,
             price: report::price(cluster),
-            plan: PlanJson::new(&option.plan, job, catalog)?,
+            plan: PlanJson::new(&option.plan, &request.job, catalog)?,
         })
     };
     Ok(Json {
-        pick: clusters.pick,
+        pick: clusters.leads.pick,
+        fastest: clusters.leads.fastest,
+        cheapest: clusters.leads.cheapest,
+        at_larger_batch: clusters.at_larger_batch.as_ref().map(as_json).transpose()?,
+        warnings: report::clusters_warnings(clusters, request),
         options: clusters.options.iter().map(as_json).collect::<Result<_>>()?,
     })
 }

@@ -25,7 +25,7 @@ pub use change::{Change, Remedy};
 pub use checkpoint::Checkpoints;
 pub use clusters::{ClusterSearch, USUAL_MOST_GPUS};
 pub use estimate::Estimate;
-pub use frontier::{ClusterOption, Clusters};
+pub use frontier::{ClusterOption, Clusters, Leads};
 pub use input::{Bound, InputPipeline, Supply};
 pub use ladder::Ladder;
 pub use scaling::{Scaling, ScalingPoint};

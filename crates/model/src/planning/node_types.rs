@@ -1,96 +1,119 @@
 //! The node types and sizes that a cluster search tries.
 
 use super::Planner;
+use super::frontier::usd_per_day;
 use super::limits::smallest_whole_cluster;
 use crate::{InputError, MOST_GPUS, Order, Request, Scenario};
 
-/// A cluster that could end the job this soon at its peak rate would take longer to start.
+/// The frontier ends where a cluster could end the job this soon at its peak rate.
 const SHORTEST_JOB_S: f64 = 600.0;
 /// Even so, activations may need a few doublings more than the model's state does.
-const FEWEST_SIZES: usize = 3;
+const FEWEST_DOUBLINGS: usize = 3;
+/// So every count up to 16 nodes is tried, and beyond that steps of at most an eighth.
+const SIZES_IN_A_DOUBLING: u32 = 8;
 
-/// For each node type that `request` allows, the request at each size. Types with a fast network and the
-/// most arithmetic for a dollar come first, since their options rule out the most others.
-pub(super) fn sizes_by_type(
+/// A request on one type of node, and the counts of nodes to try. `None` is the request's own size.
+pub(super) struct NodeType {
+    request: Request,
+    pub doublings: Vec<Option<u32>>,
+    pub others: Vec<Option<u32>>,
+    /// Its id, where several were not tried because it states no network.
+    pub unjoined: Option<String>,
+}
+
+impl NodeType {
+    pub fn on(&self, nodes: Option<u32>) -> Request {
+        nodes.map_or_else(|| self.request.clone(), |nodes| self.request.on_nodes(nodes))
+    }
+
+    fn new(
+        planner: Planner,
+        request: Request,
+        one_node: &Scenario,
+        most_gpus: u32,
+    ) -> Result<Self, InputError> {
+        let steps = request.job.steps(&one_node.workload)?.ok_or_else(|| {
+            let message = "clusters are compared on a whole job. Give its length, such as 1T";
+            InputError::new("tokens", message)
+        })?;
+        // Providers state no network for machines that they sell one by one. A cluster of those
+        // would win on its price and a guess.
+        let asked = &request.cluster;
+        let is_guess = one_node.cluster.network_assumed && asked.fabric.is_none();
+        let mut unjoined = asked.node.clone().filter(|_| is_guess);
+        if request.has_size() {
+            let sized = request.scenario(planner.catalog);
+            unjoined.take_if(|_| sized.is_ok_and(|sized| sized.cluster.nodes() == 1));
+            let doublings = if unjoined.is_some() { Vec::new() } else { vec![None] };
+            return Ok(Self { request, doublings, others: Vec::new(), unjoined });
+        }
+        let per_node = one_node.cluster.gpus_per_node;
+        let fewest = planner.fewest_gpus_for_state(&request)?.div_ceil(per_node);
+        let most = most_gpus.min(MOST_GPUS) / per_node;
+        let most = if unjoined.is_some() { most.min(1) } else { most };
+        let unit = smallest_whole_cluster(&request, per_node).unwrap_or(u32::MAX) / per_node;
+        let (mut doublings, mut others) = (Vec::new(), Vec::new());
+        for units in counts().take_while(|&units| units <= most / unit) {
+            let nodes = units * unit;
+            let is_worth_starting = doublings.len() < FEWEST_DOUBLINGS
+                || steps * one_node.least_step_s() / f64::from(nodes) >= SHORTEST_JOB_S;
+            match units.is_power_of_two() && is_worth_starting {
+                _ if nodes < fewest => {}
+                true => doublings.push(Some(nodes)),
+                false => others.push(Some(nodes)),
+            }
+        }
+        Ok(Self { request, doublings, others, unjoined })
+    }
+}
+
+/// 1 to 16, then 18, 20 and so on to 32, then 36, 40 and so on.
+fn counts() -> impl Iterator<Item = u32> {
+    let stride = |count: u32| ((1 << count.ilog2()) / SIZES_IN_A_DOUBLING).max(1);
+    std::iter::successors(Some(1), move |&count| Some(count + stride(count)))
+}
+
+/// Each node type that `request` allows. Types with a fast network and the most arithmetic for a
+/// dollar come first, since their options rule out the most others.
+pub(super) fn node_types(
     planner: Planner,
     request: &Request,
     most_gpus: u32,
-) -> Result<Vec<Vec<Request>>, InputError> {
-    let with_one_node =
-        |on_type: Request| Ok((on_type.on_nodes(1).scenario(planner.catalog)?, on_type));
-    let allowed: Vec<_> = node_types(planner, request)?
-        .into_iter()
-        .map(with_one_node)
-        .collect::<Result<_, InputError>>()?;
-    // Providers state no network for machines that they sell one by one. A cluster of those would
-    // win on its price and a guess, so it is tried only where there is no other.
-    let is_guess =
-        |one_node: &Scenario| one_node.cluster.network_assumed && request.cluster.fabric.is_none();
-    let has_known_network = !allowed.iter().all(|(one_node, _)| is_guess(one_node));
+) -> Result<Vec<NodeType>, InputError> {
     let mut types = Vec::new();
-    for (one_node, on_type) in allowed {
-        if request.job.steps(&one_node.workload)?.is_none() {
-            let message = "clusters are compared on a whole job. Give its length, such as 1T";
-            return Err(InputError::new("tokens", message));
-        }
-        let least_cost = one_node
-            .cluster
-            .usd_per_day()
-            .map_or(f64::INFINITY, |usd| usd * one_node.least_step_s());
-        let mut sizes = if request.has_size() {
-            vec![on_type]
-        } else {
-            doublings(planner, &on_type, &one_node, most_gpus)?
-        };
-        if has_known_network && is_guess(&one_node) {
-            sizes.retain(|size| {
-                size.scenario(planner.catalog).is_ok_and(|tried| tried.cluster.nodes() == 1)
-            });
-        }
-        let fabric = one_node.cluster.fabric;
-        let order = (least_cost.is_infinite(), !fabric.is_fastest());
-        types.push((order, least_cost, sizes));
+    for on_type in on_each_type(planner, request)? {
+        let one_node = on_type.on_nodes(1).scenario(planner.catalog)?;
+        let least_cost = usd_per_day(&one_node.cluster) * one_node.least_step_s();
+        let order = (least_cost.is_infinite(), !one_node.cluster.fabric.is_fastest());
+        types.push((order, least_cost, NodeType::new(planner, on_type, &one_node, most_gpus)?));
     }
     types.order_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
-    Ok(types.into_iter().map(|(.., sizes)| sizes).collect())
+    Ok(types.into_iter().map(|(.., node_type)| node_type).collect())
 }
 
-/// The request on each node type that it allows.
-fn node_types(planner: Planner, request: &Request) -> Result<Vec<Request>, InputError> {
-    if request.cluster.node.is_some() {
+fn on_each_type(planner: Planner, request: &Request) -> Result<Vec<Request>, InputError> {
+    let asked = &request.cluster;
+    if asked.node.is_some() {
         return Ok(vec![request.clone()]);
     }
-    let gpu = request.cluster.gpu.as_deref().map(|id| planner.catalog.gpu(id)).transpose()?;
-    let nodes =
-        planner.catalog.nodes.iter().filter(|node| gpu.is_none_or(|gpu| gpu.id == node.gpu));
-    let on_nodes = nodes.map(|node| {
+    if asked.usd_per_gpu_hour.is_some() && asked.gpu.is_none() && asked.priced_gpu.is_none() {
+        let message = "say which GPU usd_per_gpu_hour is the price of, such as h100-sxm";
+        return Err(InputError::new("priced_gpu", message));
+    }
+    let gpu = asked.gpu.as_deref().map(|id| planner.catalog.gpu(id)).transpose()?;
+    let nodes = &planner.catalog.nodes;
+    let allowed = nodes.iter().filter(|node| gpu.is_none_or(|gpu| gpu.id == node.gpu));
+    let on_nodes = allowed.map(|node| {
         request.edited(|request| {
             (request.cluster.gpu, request.cluster.node) = (None, Some(node.id.clone()))
         })
     });
-    let types: Vec<_> = on_nodes.collect();
+    let mut types: Vec<_> = on_nodes.collect();
     // No provider sells some GPUs, such as those for desktops.
-    Ok(if types.is_empty() { vec![request.clone()] } else { types })
-}
-
-/// The request on each doubling of whole nodes that could hold the model.
-fn doublings(
-    planner: Planner,
-    request: &Request,
-    one_node: &Scenario,
-    most_gpus: u32,
-) -> Result<Vec<Request>, InputError> {
-    let (per_node, least) =
-        (one_node.cluster.gpus_per_node, planner.fewest_gpus_for_state(request)?);
-    let steps = request.job.steps(&one_node.workload)?.unwrap_or(0.0);
-    let gpu_seconds = steps * one_node.least_step_s() * f64::from(per_node);
-    let sizes =
-        std::iter::successors(smallest_whole_cluster(request, per_node), |gpus| Some(gpus * 2))
-            .take_while(|&gpus| gpus <= most_gpus.min(MOST_GPUS))
-            .filter(|&gpus| gpus >= least)
-            .enumerate()
-            .take_while(|&(index, gpus)| {
-                index < FEWEST_SIZES || gpu_seconds / f64::from(gpus) >= SHORTEST_JOB_S
-            });
-    Ok(sizes.map(|(_, gpus)| request.on_nodes(gpus / per_node)).collect())
+    let named = asked.gpu.as_ref().or(asked.priced_gpu.as_ref());
+    let named = named.and_then(|id| planner.catalog.gpu(id).ok());
+    if let Some(unsold) = named.filter(|gpu| nodes.iter().all(|node| node.gpu != gpu.id)) {
+        types.push(request.edited(|request| request.cluster.gpu = Some(unsold.id.clone())));
+    }
+    Ok(types)
 }

@@ -1,7 +1,7 @@
 //! What the layout searches so far say about the next cluster.
 
 use crate::search::best_within;
-use crate::{Cluster, Constants, Fabric, Layout, LayoutRequest, Plan, Scenario};
+use crate::{Cluster, Constants, Fabric, Layout, LayoutRequest, Offload, Plan, Scenario};
 
 /// The searches of one job on many clusters.
 #[derive(Default)]
@@ -17,34 +17,41 @@ struct Search<'a> {
 }
 
 impl<'a> Searched<'a> {
-    /// The best layout, unless it is ranked behind `most_s`. Providers that sell the same hardware
+    /// The best plan, unless it is ranked behind `most_s`. Providers that sell the same hardware
     /// share one search, and a search also rules out clusters that differ only for the worse.
-    pub fn layout(
+    pub fn plan(
         &mut self,
-        scenario: &Scenario,
+        scenario: Scenario,
         pins: &LayoutRequest,
         constants: &'a Constants,
         most_s: f64,
-    ) -> Option<Layout> {
+    ) -> Option<Plan> {
         let cluster = &scenario.cluster;
-        let mut least_s = scenario.least_step_s();
-        let constants = constants.for_scenario(scenario);
-        let alike = self.0.iter().filter(|search| std::ptr::eq(search.constants, constants));
-        for search in alike.filter(|search| is_no_slower(&search.cluster, cluster)) {
-            if search.best.is_some() && is_no_slower(cluster, &search.cluster) {
-                return search.best;
+        let own = constants.for_scenario(&scenario);
+        let may_offload = pins.offload.is_some_and(|offload| offload != Offload::None);
+        let is_no_worse = |one: &Cluster, other: &Cluster| {
+            is_no_slower(one, other) && (!may_offload || host_gb(one) >= host_gb(other))
+        };
+        let alike = self.0.iter().filter(|search| std::ptr::eq(search.constants, own));
+        for search in alike.filter(|search| is_no_worse(&search.cluster, cluster)) {
+            if let Some(best) = search.best.filter(|_| is_no_worse(cluster, &search.cluster)) {
+                return Some(Plan::new(scenario.with_layout(best), constants));
             }
-            least_s = least_s.max(search.least_s);
+            if search.least_s >= most_s {
+                return None;
+            }
         }
-        if least_s >= most_s {
-            return None;
-        }
-        let found = best_within(scenario, pins, constants, most_s);
+        let found = best_within(&scenario, pins, constants, most_s);
         let best = found.as_ref().map(|plan| plan.setup.layout);
         let least_s = found.as_ref().map_or(most_s, Plan::ranked_s);
-        self.0.push(Search { cluster: cluster.clone(), constants, best, least_s });
-        best
+        self.0.push(Search { cluster: scenario.cluster, constants: own, best, least_s });
+        found
     }
+}
+
+/// A node that lists no memory is taken to hold whatever is offloaded.
+fn host_gb(cluster: &Cluster) -> f64 {
+    cluster.node.as_ref().map(|node| node.ram_gb).filter(|&gb| gb > 0.0).unwrap_or(f64::INFINITY)
 }
 
 impl Fabric {
