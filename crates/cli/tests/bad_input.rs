@@ -22,6 +22,16 @@ fn every_flag_refuses_what_is_not_its_kind() {
 }
 
 #[test]
+fn a_comma_groups_thousands_and_marks_no_decimals() {
+    let plans = |job: &str| flopcast(&format!("{PLAN} {job} --json")).json()["plans"].clone();
+    assert_eq!(
+        plans("--samples 50,000 --budget-usd $50,000"),
+        plans("--samples 50k --budget-usd 50k")
+    );
+    flopcast(&format!("{PLAN} --epochs 1,5")).refuses("a comma that does not group thousands");
+}
+
+#[test]
 fn a_commands_own_flags_refuse_zero_and_nonsense() {
     let flags = [
         "plan --top",

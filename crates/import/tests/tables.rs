@@ -65,6 +65,8 @@ fn a_bad_row_has_its_own_error_and_line() {
 fn a_comma_that_may_be_a_decimal_or_a_thousand_is_refused() {
     let table = read_runs("model;step_time_s\na;1,234\n").unwrap();
     assert_eq!(table.rows[0].value.as_ref().unwrap_err().field, "step_time_s");
+    let table = read_setups("model;usd_per_gpu_hour\na;$2,950\n").unwrap();
+    assert!(table.rows[0].value.as_ref().unwrap_err().message.contains("decimals or thousands"));
 }
 
 #[test]

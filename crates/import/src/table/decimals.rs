@@ -28,8 +28,7 @@ impl DecimalMarks {
         self.comma |= is_grouped(count, '.') && !count.ends_with(".000");
     }
 
-    /// The number as its field reads it. In a table that leaves its mark in doubt it is unchanged,
-    /// so that its field refuses a comma.
+    /// The number as its field reads it. In a table that leaves its mark in doubt it is unchanged.
     pub fn with_point<'a>(&self, number: &'a str) -> Cow<'a, str> {
         match (self.comma, self.point) {
             (true, false) if is_numeric(number) => number.replace('.', "").replace(',', ".").into(),
@@ -37,6 +36,12 @@ impl DecimalMarks {
             _ => number.into(),
         }
     }
+}
+
+/// Whether the comma of an amount could be either mark, as in `1,234`.
+pub(super) fn has_doubtful_comma(amount: &str) -> bool {
+    let amount = amount.trim_matches(|c: char| !c.is_ascii_digit());
+    amount.matches(',').count() == 1 && is_grouped(amount, ',')
 }
 
 fn is_grouped(number: &str, mark: char) -> bool {

@@ -49,7 +49,10 @@ fn read_model(cells: &Cells, known: Option<Architecture>) -> Result<Architecture
         let mut stated = cells
             .iter()
             .filter(|(column, text)| !(text.is_empty() && ALWAYS_PRESENT.contains(column)));
-        stated.try_for_each(|(column, text)| model.set(column, &text))?;
+        stated.try_for_each(|(column, text)| {
+            cells.check_comma(column, &text)?;
+            model.set(column, &text)
+        })?;
         model.completed()
     };
     match known {

@@ -33,7 +33,8 @@ pub fn read_setups(text: &str) -> Result<Table<RunRow>, InputError> {
 fn read_row(cells: &Cells, needed: impl Fn(&str) -> bool) -> Result<RunRow, InputError> {
     let mut row = RunRow::default();
     for (column, text) in cells.iter().filter(|(_, text)| !text.is_empty()) {
-        row.set(column, &text).or_else(|error| if needed(column) { Err(error) } else { Ok(()) })?;
+        let read = cells.check_comma(column, &text).and_then(|()| row.set(column, &text));
+        read.or_else(|error| if needed(column) { Err(error) } else { Ok(()) })?;
     }
     Ok(row)
 }

@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 
 use csv::StringRecord;
-use flopcast_model::InputError;
 use flopcast_model::fields::Kind;
+use flopcast_model::{InputError, quoted};
 
-use super::decimals::{DecimalMarks, version_with_point};
+use super::decimals::{DecimalMarks, has_doubtful_comma, version_with_point};
 use super::header::{Column, Header, Schema, reader};
 use super::{Row, Table, check_size, table_error};
 
@@ -34,6 +34,19 @@ impl Cells<'_> {
             };
             (column.name.as_str(), text)
         })
+    }
+
+    /// Refuses a cell of [`Self::iter`] whose comma the rest of the table did not explain.
+    pub fn check_comma(&self, name: &str, text: &str) -> Result<(), InputError> {
+        let is_amount = |column: &Column| column.name == name && column.kind == Kind::Amount;
+        if has_doubtful_comma(text) && self.columns.iter().any(is_amount) {
+            let message = format!(
+                "the comma of {} may mark decimals or thousands. Write it with a point, or with no mark",
+                quoted(text)
+            );
+            return Err(InputError::new(name, message));
+        }
+        Ok(())
     }
 }
 

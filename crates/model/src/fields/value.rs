@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::number::has_stray_comma;
 use super::{parse_amount, parse_count};
 use crate::error::quoted;
 
@@ -29,11 +30,17 @@ impl Kind {
         let wanted = match self {
             Self::Text => format!("at most {LONGEST_TEXT} bytes of text"),
             Self::Count => "a whole number, such as 8, 4096 or 8k".into(),
-            Self::Amount => "a number with a point for decimals, such as 2.5, 300B or 15T".into(),
+            Self::Amount => "a number with a point for decimals, such as 2.5, 50,000 or 15T".into(),
             Self::Switch => "true or false".into(),
             Self::Choice(words) => format!("one of {}", words.join(", ")),
         };
-        format!("{} is not valid. Give {wanted}", quoted(text))
+        let fault = match self {
+            Self::Count | Self::Amount if has_stray_comma(text) => {
+                "has a comma that does not group thousands"
+            }
+            _ => "is not valid",
+        };
+        format!("{} {fault}. Give {wanted}", quoted(text))
     }
 }
 
