@@ -10,7 +10,7 @@ use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
 use web_sys::{
     CanvasRenderingContext2d, Element, Event, HtmlAnchorElement, HtmlCanvasElement, HtmlElement,
-    HtmlImageElement,
+    HtmlImageElement, UiEvent,
 };
 
 /// Long enough for any browser to have started a download.
@@ -90,6 +90,27 @@ pub fn in_turn(work: Box<dyn FnOnce()>) {
 pub fn listen(event: &'static str, handle: impl Fn(&Event) + 'static) {
     let options = EventListenerOptions::enable_prevent_default();
     EventListener::new_with_options(&window(), event, options, handle).forget();
+}
+
+/// The first click of a double click may delete or move what is under the pointer. This keeps the
+/// second from whatever takes its place.
+pub fn keep_double_clicks_on_one_control() {
+    let mut first = None;
+    let check = move |event: &Event| {
+        let target = event.target().and_then(|target| target.dyn_into::<Element>().ok());
+        let control = target.and_then(|target| target.closest("button, .plot").ok()?);
+        if !is_repeated_click(event) {
+            first = control;
+        } else if control.is_some() && control != first {
+            event.stop_propagation();
+        }
+    };
+    let options = EventListenerOptions::run_in_capture_phase();
+    EventListener::new_with_options(&window(), "click", options, check).forget();
+}
+
+pub fn is_repeated_click(event: &Event) -> bool {
+    event.unchecked_ref::<UiEvent>().detail() > 1
 }
 
 /// Whether the event belongs to a field that takes text.

@@ -19,7 +19,7 @@ fn start() {
     // One task for each step, so that starting never blocks the page for long.
     browser::in_turn(Box::new(|| drop(untrack(|| state::app().basis()))));
     browser::in_turn(Box::new(|| {
-        state::app().follow_address();
+        state::app().start();
         browser::listen("popstate", |_| state::app().follow_address());
     }));
     browser::in_turn(Box::new(|| {

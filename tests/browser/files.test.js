@@ -132,3 +132,30 @@ pageTest("a log calibrates forecasts for its GPU alone, and the CLI reads the pr
   await press(page, "Use this profile");
   await page.getByText("lasts only until you leave").waitFor();
 });
+
+pageTest("a profile that goes out of use comes back by Undo, and on a later visit", async (open) => {
+  const page = await open(`#${new URLSearchParams({ ...RUN, ...LAYOUT })}`);
+  const calibrate = async (slowdown) => {
+    await drop(page, "train.log", megatronLog(slowdown * forecast().step_time_s));
+    await press(page.locator("dialog"), "Calibrate");
+    await press(page, "Use this profile");
+    return figure(page, "throughput");
+  };
+  const first = await calibrate(1.2);
+  await button(page, "Stop using it").click();
+  await press(page.locator(".notices"), "Undo");
+  assert.equal(await figure(page, "throughput"), first);
+
+  assert.notEqual(await calibrate(1.4), first);
+  await press(page, "Stop using it");
+  await page.reload();
+  await settled(page);
+  assert.equal(await page.locator(".badge.calibrated").count(), 0);
+  await press(page, "More");
+  await press(page, "Saved in this browser");
+  const setAside = button(page.locator("dialog"), "Use");
+  assert.equal(await setAside.count(), 2);
+  await setAside.last().click();
+  await settled(page);
+  assert.equal(await figure(page, "throughput"), first);
+});

@@ -92,6 +92,11 @@ export async function pick(scope, label, typed) {
   await settled(pageOf(scope));
 }
 
+export async function add(page, kind) {
+  await press(page.getByRole("group", { name: "Add a cell" }), kind);
+  return page.locator(".cell").last();
+}
+
 export async function showTab(scope, name) {
   await scope.getByRole("tab", { name }).click();
   await settled(pageOf(scope));

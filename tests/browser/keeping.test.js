@@ -1,98 +1,19 @@
-// Autosave, links, files and reports.
+// Links, files and reports.
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import {
-  SMALL, SMALL_LINK, assert, button, downloaded, drop, field, figure, fill, flopcast, kinds,
-  pageTest, press, scratch, settled, site,
+  SMALL, SMALL_LINK, assert, button, downloaded, drop, figure, flopcast, kinds, pageTest, press,
+  scratch, site,
 } from "./harness.js";
 import { ROOT, linkTo, notebook } from "./site.js";
 
 const TWO_CELLS = notebook([{ plan: { request: SMALL } }, { note: { text: "Hello" } }], "Budget");
 const title = (page) => page.getByLabel("Notebook title");
 
-async function savedTitles(page) {
-  await press(page, "More");
-  await press(page, "Saved in this browser");
-  return (await page.locator("dialog li strong").allTextContents()).sort();
-}
-
 async function sharedFragment(page, control) {
   await button(page, control).click();
   return new URL(await page.getByRole("textbox", { name: "Link" }).inputValue()).hash;
 }
-
-pageTest("work survives a reload, and a visit without a link", async (open) => {
-  const page = await open(SMALL_LINK);
-  await title(page).fill("Mine");
-  await fill(page, "nodes", "4");
-  await page.reload();
-  await settled(page);
-  await fill(page, "tokens", "2B");
-  const later = await open();
-  assert.equal(await title(later).inputValue(), "Mine");
-  assert.equal(await field(later, "nodes").inputValue(), "4");
-  assert.deepEqual(await savedTitles(later), ["Mine"]);
-});
-
-pageTest("neither a second tab nor a link overwrites work", async (open) => {
-  const first = await open(SMALL_LINK);
-  await title(first).fill("Start");
-  const second = await open();
-  await title(first).fill("From the first");
-  // One tab's storage reaches another a moment later.
-  await second.waitForFunction(() => Object.values(localStorage).join().includes("From the first"));
-  await title(second).fill("From the second");
-  await second.goto(second.url().replace(/#.*/, linkTo(TWO_CELLS)));
-  await second.locator("textarea.note").fill("Changed");
-  assert.deepEqual(await savedTitles(second), ["Budget", "From the first", "From the second"]);
-});
-
-for (const [state, spoil] of Object.entries({
-  blocked: () => Object.defineProperty(window, "localStorage", {
-    get() { throw new DOMException("denied", "SecurityError"); },
-  }),
-  full: () => {
-    for (let size = 1 << 22; size >= 1; size >>= 1) {
-      try { for (;;) localStorage.setItem(localStorage.length, "x".repeat(size)); } catch {}
-    }
-  },
-})) {
-  pageTest(`with ${state} storage it says so, and the address keeps the work`, async (open, context) => {
-    await context.addInitScript(spoil);
-    const page = await open(SMALL_LINK);
-    await fill(page, "nodes", "2");
-    await page.getByText("autosave is off").waitFor();
-    await page.reload();
-    assert.equal(await field(page, "nodes").inputValue(), "2");
-  });
-}
-
-pageTest("Back and Forward walk through edits and pages", async (open) => {
-  const page = await open(SMALL_LINK);
-  const nodesAre = (nodes) =>
-    page.waitForFunction((nodes) => document.querySelector("[name=nodes]")?.value === nodes, nodes);
-  await fill(page, "nodes", "2");
-  await press(page, "Examples");
-  await page.goBack();
-  await nodesAre("2");
-  await page.goBack();
-  await nodesAre("1");
-  await page.goForward();
-  await nodesAre("2");
-  await page.goForward();
-  await page.locator(".gallery").waitFor();
-});
-
-pageTest("an edit after Back does not lose what was ahead", async (open) => {
-  const page = await open(SMALL_LINK);
-  await fill(page, "nodes", "2");
-  await page.goBack();
-  await page.waitForFunction(() => document.querySelector("[name=nodes]").value === "1");
-  await fill(page, "tokens", "5B");
-  await press(page, "Undo");
-  await press(page, "Undo");
-  assert.match(page.url(), /nodes=2&tokens=1000000000$/);
-});
 
 pageTest("a notebook never grows past what a file may hold", async (open) => {
   const page = await open(linkTo(notebook([{ comparison: { plans: [{}, { title: "a".repeat(6 << 20) }] } }])));

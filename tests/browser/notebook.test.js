@@ -2,15 +2,10 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import {
-  SMALL, SMALL_LINK, assert, button, downloaded, field, figure, fill, flopcast, kinds, pageTest,
-  pick, press, scratch, settled,
+  SMALL, SMALL_LINK, add, assert, button, downloaded, field, figure, fill, flopcast, kinds,
+  pageTest, pick, press, scratch, settled, unfold,
 } from "./harness.js";
 import { linkTo, notebook } from "./site.js";
-
-async function add(page, kind) {
-  await press(page.getByRole("group", { name: "Add a cell" }), kind);
-  return page.locator(".cell").last();
-}
 
 function column(table, title) {
   return table.evaluate((table, title) => {
@@ -35,6 +30,45 @@ pageTest("cells are added, duplicated, moved and deleted, with undo and redo", a
   await page.locator(".cell:first-of-type[data-kind=Plan]").waitFor();
   await press(page, "Redo");
   assert.deepEqual(await kinds(page), ["Note", "Plan", "Note"]);
+});
+
+const NOTES = ["One", "Two", "Three"].map((text) => ({ note: { text } }));
+const notes = (page) => page.locator("textarea.note").evaluateAll((all) => all.map((one) => one.value));
+
+pageTest("Undo on a message takes back what it tells of, and keeps later edits", async (open) => {
+  const page = await open(linkTo(notebook([{ plan: { request: { ...SMALL, tp: 8, recompute: "full" } } }, ...NOTES])));
+  // The message stays until the test is done with it.
+  await page.evaluate(() => {
+    const { setTimeout } = window;
+    window.setTimeout = (run, ms) => setTimeout(run, ms >= 5000 ? 1e9 : ms);
+  });
+  const message = page.locator(".notices");
+  await press(page.locator(".cell").nth(2), "Delete");
+  await fill(page, "nodes", "2");
+  await press(message, "Undo");
+  assert.deepEqual(await notes(page), ["One", "Two", "Three"]);
+  assert.equal(await field(page, "nodes").inputValue(), "2");
+
+  const before = await figure(page, "throughput");
+  await press(page, "Apply");
+  assert.notEqual(await figure(page, "throughput"), before);
+  await fill(page, "tokens", "7B");
+  await press(message, "Undo");
+  assert.equal(await figure(page, "throughput"), before);
+  assert.equal(await field(page, "tokens").inputValue(), "7B");
+});
+
+pageTest("a double click on Delete removes one cell", async (open) => {
+  const page = await open(linkTo(notebook(NOTES)));
+  await button(page, "Delete").first().hover();
+  for (const clickCount of [1, 2]) {
+    await page.mouse.down({ clickCount });
+    await page.mouse.up({ clickCount });
+    await page.evaluate(() => new Promise(requestAnimationFrame));
+  }
+  assert.deepEqual(await notes(page), ["Two", "Three"]);
+  await press(page, "Delete");
+  assert.deepEqual(await notes(page), ["Three"]);
 });
 
 pageTest("a comparison marks what differs", async (open) => {
@@ -73,6 +107,26 @@ pageTest("a cluster search finds hardware for a deadline, and opens it", async (
   await press(page, "Open");
   assert.deepEqual(await kinds(page), ["Cluster search", "Plan"]);
   assert.match(await figure(page, "cost"), /^\$/);
+});
+
+pageTest("a price of one's own stays with its GPU, in a cluster search and in a plan", async (open) => {
+  const page = await open(`${SMALL_LINK}&usd_per_gpu_hour=0.07`);
+  const plan = page.locator(".cell").first();
+  const search = await add(page, "Cluster search");
+  const quoted = search.getByRole("combobox", { name: "GPU that the price is for" });
+  assert.match(await quoted.inputValue(), /H100/);
+  await fill(search, "usd_per_gpu_hour", "");
+  await fill(search, "usd_per_gpu_hour", "0.09");
+  assert.match(await quoted.inputValue(), /H100/);
+  const rows = await search.locator("tbody tr:visible").allTextContents();
+  const atQuote = rows.filter((row) => row.includes("$0.09"));
+  assert.ok(atQuote.length > 0 && atQuote.every((row) => /h100/i.test(row)), rows.join("\n"));
+
+  await pick(plan, "GPU or node", "b200");
+  assert.match(await plan.locator(".choices").textContent(), /\$[1-9][\d.]* a GPU-hour\. Your own price is for .*H100/);
+  await unfold(plan, "Cluster");
+  await fill(plan, "usd_per_gpu_hour", "0.11");
+  assert.match(await plan.locator(".choices").textContent(), /\$0\.11 a GPU-hour(?!\.)/);
 });
 
 pageTest("a check tells a normal run from a slow one", async (open) => {

@@ -3,8 +3,8 @@ import { execFileSync } from "node:child_process";
 import { readFileSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import {
-  SMALL_LINK, assert, button, downloaded, field, figure, fill, flopcast, pageTest, pick, press,
-  scratch, settled, showTab, unfold,
+  SMALL_LINK, assert, button, downloaded, field, figure, fill, flopcast, kinds, pageTest, pick,
+  press, scratch, settled, showTab, unfold,
 } from "./harness.js";
 
 const LLAMA = ["--model", "llama2-13b", "--gpu", "h100-sxm", "--nodes", "2", "--tokens", "100B"];
@@ -63,6 +63,17 @@ print(json.dumps([[i.filename, z.read(i).decode(), i.external_attr >> 16 & 1] fo
   assert.deepEqual(entries.map(([path, , runs]) => [path[0], runs]), [["1", 1], ["2", 1]]);
 });
 
+pageTest("launch options outlast a look at another page, and a deletion that is undone", async (open) => {
+  const page = await open(SMALL_LINK);
+  await showTab(page, "Launch files");
+  await fill(page, "top", "2");
+  for (const steps of [["Examples", "Notebook"], ["Delete", "Undo"]]) {
+    for (const step of steps) await press(page, step);
+    await showTab(page, "Launch files");
+    assert.equal(await field(page, "top").inputValue(), "2");
+  }
+});
+
 pageTest("a field shows what the search chose until it is pinned", async (open) => {
   const page = await open(SMALL_LINK);
   await unfold(page, "Layout");
@@ -97,6 +108,82 @@ pageTest("a bad value is explained beside its field and loses nothing", async (o
   await press(refused, "Unpin Tensor parallel");
   assert.equal(await refused.getByRole("alert").count(), 0);
 });
+
+async function type(page, name, text) {
+  await field(page, name).selectText();
+  await field(page, name).pressSequentially(text);
+  await settled(page);
+}
+
+pageTest("thousands are typed with commas, and a refused value leaves the plan as it was", async (open) => {
+  const page = await open(SMALL_LINK);
+  const [address, days] = [page.url(), await figure(page, "days")];
+  // On its way the plan takes 1 sample, which also drops the tokens.
+  await type(page, "samples", "1,5");
+  assert.match(await page.locator(".problem").textContent(), /"1,5" has a comma that does not group thousands/);
+  assert.deepEqual([page.url(), await figure(page, "days")], [address, days]);
+  await type(page, "samples", "50,000");
+  assert.match(page.url(), /&samples=50000$/);
+  await type(page, "samples", "70x");
+  assert.match(page.url(), /&samples=50000$/);
+
+  await showTab(page, "Afford");
+  await type(page, "budget_usd", "$50,000");
+  assert.match(page.url(), /&budget_usd=50000/);
+});
+
+pageTest("a dataset is described among the first choices, and has the CLI's cost", async (open) => {
+  const job = { model: "qwen3-8b", task: "lora", gpu: "h100-sxm", gpus: "1" };
+  const page = await open(`#${new URLSearchParams(job)}`);
+  const choices = page.locator(".choices");
+  const data = { samples: "200,000", mean_seq_len: "900", seq_len: "2k" };
+  for (const [name, text] of Object.entries(data)) await fill(choices, name, text);
+  const flags = Object.entries({ ...job, ...data }).flatMap(([name, text]) => [`--${name.replaceAll("_", "-")}`, text]);
+  const costs = new Set();
+  for (const packing of ["documents", "pad-max"]) {
+    await field(choices, "packing").selectOption(packing);
+    await settled(page);
+    const cost = await figure(page, "cost");
+    assert.ok(flopcast("plan", ...flags, "--packing", packing).includes(cost), cost);
+    costs.add(cost);
+  }
+  assert.equal(costs.size, 2);
+});
+
+pageTest("an offer from before the last edit cannot be applied", async (open) => {
+  const page = await open(`${SMALL_LINK}&tp=8&recompute=full`);
+  await field(page, "nodes").evaluate(async (input) => {
+    input.value = "2";
+    input.dispatchEvent(new Event("input", { bubbles: true }));
+    // The page reacts in microtasks, and a worker's answer needs a task.
+    for (let turns = 0; turns < 1000; turns++) await null;
+    document.querySelector(".offers button").click();
+  });
+  await settled(page);
+  assert.match(page.url(), /nodes=2.*tp=8.*recompute=full/);
+  await press(page, "Apply");
+  await page.getByText("Plan changed.").waitFor();
+  assert.equal(await field(page, "nodes").inputValue(), "2");
+});
+
+pageTest("a tap on a published run in the Scaling chart opens a new cell", async (open) => {
+  const page = await open(SMALL_LINK);
+  await showTab(page, "Scaling");
+  const plan = page.locator(".cell").first();
+  const before = await plan.locator(".figures").textContent();
+  const points = await plan.locator(".plot circle").all();
+  const tip = page.getByRole("tooltip").filter({ hasText: "open this run in a new cell" });
+  for (const point of points) {
+    await point.hover({ force: true });
+    if ((await tip.count()) === 0) continue;
+    await point.tap({ force: true });
+    break;
+  }
+  await page.locator(".cell").nth(1).waitFor();
+  await settled(page);
+  assert.deepEqual(await kinds(page), ["Plan", "Plan"]);
+  assert.equal(await plan.locator(".figures").textContent(), before);
+}, { hasTouch: true });
 
 pageTest("when nothing fits, it says why and each rung of the ladder does fit", async (open) => {
   const page = await open("#model=llama3-70b&task=sft&gpu=h100-sxm&gpus=2&global_batch=32");

@@ -46,17 +46,24 @@ pub fn with_fragment(fragment: &str) -> String {
 }
 
 /// Shows `fragment`, as a new entry of the browser's history or in place of the current one.
-pub fn show(fragment: &str, slot: &str, as_new_entry: bool) {
-    let slot = JsValue::from_str(slot);
+/// `work` is the id of the notebook's autosave, which it has from its first edit.
+pub fn show(fragment: &str, work: Option<&str>, as_new_entry: bool) {
+    let work = work.map_or(JsValue::NULL, JsValue::from_str);
     // Browsers refuse a flood of these. The next edit catches up.
     let _ = if as_new_entry {
-        history().push_state_with_url(&slot, "", Some(fragment))
+        history().push_state_with_url(&work, "", Some(fragment))
     } else {
-        history().replace_state_with_url(&slot, "", Some(fragment))
+        history().replace_state_with_url(&work, "", Some(fragment))
     };
 }
 
-/// The slot of the notebook that this entry of the history was made for.
-pub fn slot() -> Option<String> {
+/// The work that this entry of the history belongs to. A link has none.
+pub fn work() -> Option<String> {
     history().state().ok()?.as_string()
+}
+
+/// A duplicated tab has the history of the first too, so only this shows that the tab is the same.
+pub fn was_reloaded() -> bool {
+    let reload = web_sys::PerformanceNavigation::TYPE_RELOAD;
+    window().performance().is_some_and(|performance| performance.navigation().type_() == reload)
 }

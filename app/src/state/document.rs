@@ -73,11 +73,16 @@ impl History {
         is_new
     }
 
+    pub fn typed_field(&self) -> String {
+        self.typing.0.clone()
+    }
+
     /// The state one step back or forward from `current`.
     pub fn step(&mut self, back: bool, current: Document) -> Option<Document> {
         let Self { past, future, typing } = self;
         let (from, to) = if back { (past, future) } else { (future, past) };
-        let next = from.pop()?;
+        // Keystrokes that were taken back leave a step that changes nothing.
+        let next = std::iter::from_fn(|| from.pop()).find(|next| *next != current)?;
         to.push(current);
         typing.0.clear();
         Some(next)

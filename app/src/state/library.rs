@@ -1,12 +1,15 @@
-//! What this browser keeps: notebooks, the theme and the profile.
+//! What this browser keeps: notebooks, profiles and the theme.
 
 use flopcast_model::Order;
-use flopcast_notebook::Notebook;
 use web_sys::Storage;
 
-const NOTEBOOK: &str = "flopcast.notebook.";
-pub const THEME: &str = "flopcast.theme";
+/// The start of the key of each saved notebook.
+pub const NOTEBOOKS: &str = "flopcast.notebook.";
+/// The same for each profile that was set aside.
+pub const PROFILES: &str = "flopcast.profile.";
+/// The profile in use.
 pub const PROFILE: &str = "flopcast.profile";
+pub const THEME: &str = "flopcast.theme";
 
 fn storage() -> Option<Storage> {
     gloo::utils::window().local_storage().ok()?
@@ -25,68 +28,48 @@ pub fn remove(key: &str) {
     let _ = storage().map(|storage| storage.remove_item(key));
 }
 
-#[derive(Clone)]
+/// A key that starts with `prefix`, and that nothing uses.
+pub fn unused_key(prefix: &str) -> String {
+    format!("{prefix}{}", (js_sys::Math::random() * 1e15) as u64)
+}
+
+/// A notebook's file or a profile's. It is stored as its time, a space and its text.
+#[derive(Clone, PartialEq)]
 pub struct Saved {
     pub key: String,
     /// Milliseconds since 1970.
-    pub when: f64,
-    json: String,
+    pub when: u64,
+    pub text: String,
 }
 
 impl Saved {
-    /// `None` for one that is damaged or from a newer release, which is left as it is.
-    pub fn notebook(&self) -> Option<Notebook> {
-        Notebook::from_json(&self.json).ok()
+    /// Stores `text` as of now. `None` where storage is full or blocked.
+    pub fn write(key: String, text: String) -> Option<Self> {
+        let when = js_sys::Date::now() as u64;
+        write(&key, &format!("{when} {text}")).then_some(Self { key, when, text })
+    }
+
+    pub fn read(key: String) -> Option<Self> {
+        let stored = read(&key)?;
+        let (when, text) = stored.split_once(' ')?;
+        Some(Self { key, when: when.parse().ok()?, text: text.into() })
     }
 }
 
-/// Every saved notebook, the latest first. Each is stored as its time, a space and its file.
-pub fn saved() -> Vec<Saved> {
+/// All that is saved under keys that start with `prefix`, the latest first.
+pub fn saved(prefix: &str) -> Vec<Saved> {
     let Some(storage) = storage() else { return Vec::new() };
-    let entry = |index| {
-        let key = storage.key(index).ok()?.filter(|key| key.starts_with(NOTEBOOK))?;
-        let text = read(&key)?;
-        let (when, json) = text.split_once(' ')?;
-        Some(Saved { key, when: when.parse().ok()?, json: json.into() })
-    };
+    let entry =
+        |index| Saved::read(storage.key(index).ok()?.filter(|key| key.starts_with(prefix))?);
     let mut all: Vec<_> = (0..storage.length().unwrap_or(0)).filter_map(entry).collect();
-    all.order_by(|a, b| b.when.total_cmp(&a.when));
+    all.order_by(|a, b| b.when.cmp(&a.when));
     all
 }
 
-/// Where the open notebook is saved.
-#[derive(Clone, Default)]
-pub struct Slot {
-    pub key: String,
-    /// What this tab last saw there. Anything else is another tab's work.
-    seen: Option<String>,
-}
-
-impl Slot {
-    /// The slot that holds exactly this notebook, or else one that nothing uses.
-    pub fn of(notebook: &Notebook) -> Self {
-        let json = notebook.to_json();
-        match saved().into_iter().find(|saved| saved.json == json) {
-            Some(Saved { key, .. }) => Self { seen: read(&key), key },
-            None => Self::unused(),
-        }
-    }
-
-    fn unused() -> Self {
-        let name = (js_sys::Math::random() * 1e15) as u64;
-        Self { key: format!("{NOTEBOOK}{name}"), seen: None }
-    }
-
-    /// Whether it was stored. Where another tab has changed the slot, both versions are kept.
-    pub fn save(&mut self, notebook: &Notebook) -> bool {
-        if read(&self.key) != self.seen {
-            *self = Self::unused();
-        }
-        let text = format!("{} {}", js_sys::Date::now() as u64, notebook.to_json());
-        let stored = write(&self.key, &text);
-        if stored {
-            self.seen = Some(text);
-        }
-        stored
-    }
+/// Whether `text` could be saved now.
+pub fn has_room_for(text: &str) -> bool {
+    let key = unused_key("flopcast.room-to-save.");
+    let has_room = Saved::write(key.clone(), text.into()).is_some();
+    remove(&key);
+    has_room
 }

@@ -2,29 +2,29 @@
 
 pub mod address;
 pub mod answer;
+mod autosave;
 pub mod document;
 pub mod library;
+mod navigation;
+pub mod notice;
+pub mod profile;
 pub mod workers;
 
-use std::rc::Rc;
 use std::sync::Arc;
 
 use flopcast_model::Request;
-use flopcast_notebook::{Cell, Link, Notebook, PlanCell};
+use flopcast_notebook::{Cell, Notebook, PlanCell};
 use leptos::prelude::*;
 
 use self::address::Page;
 use self::answer::Live;
+use self::autosave::Autosave;
 use self::document::{Document, History, Key, new_key};
-use self::library::Slot;
+use self::notice::Notice;
 use crate::browser;
-use crate::engine::Basis;
 
 const FIRST_PLAN: [(&str, &str); 4] =
     [("model", "llama3-70b"), ("gpu", "h100-sxm"), ("nodes", "8"), ("tokens", "100B")];
-
-const UNKEPT_PROFILE: &str = "This browser's storage is full or blocked, so the profile lasts \
-    only until you leave the page. Use Save profile to keep it.";
 
 pub fn first_request() -> Request {
     Request::from_pairs(FIRST_PLAN).unwrap_or_default()
@@ -42,13 +42,6 @@ pub enum Dialog {
     Share(String),
 }
 
-/// A passing message.
-#[derive(Clone, PartialEq)]
-pub struct Notice {
-    pub text: String,
-    pub offers_undo: bool,
-}
-
 pub struct App {
     pub document: RwSignal<Document>,
     pub history: RwSignal<History>,
@@ -57,7 +50,7 @@ pub struct App {
     pub notice: RwSignal<Option<Notice>>,
     /// A failure, which stays until it is dismissed.
     pub alert: RwSignal<Option<String>>,
-    /// Whether the last autosave failed.
+    /// Whether storage has no room for the open notebook.
     pub unsaved: RwSignal<bool>,
     /// The text of the calibration profile in use, or nothing.
     pub profile: RwSignal<String>,
@@ -66,7 +59,9 @@ pub struct App {
     pub resized: Trigger,
     /// The cell that the user last touched.
     pub active: StoredValue<Option<Key>>,
-    slot: StoredValue<Slot>,
+    autosave: StoredValue<Autosave>,
+    /// The ids of the work that this tab began, whose saved copies it alone may replace.
+    own_work: StoredValue<Vec<String>>,
 }
 
 thread_local! {
@@ -82,7 +77,8 @@ thread_local! {
         reading: Live::default(),
         resized: Trigger::new(),
         active: StoredValue::default(),
-        slot: StoredValue::default(),
+        autosave: StoredValue::default(),
+        own_work: StoredValue::default(),
     }));
 }
 
@@ -92,62 +88,8 @@ pub fn app() -> &'static App {
 }
 
 impl App {
-    /// Shows what the address holds: at the start, and after Back or Forward.
-    pub fn follow_address(&self) {
-        let fragment = address::fragment();
-        let page = Page::at(&fragment);
-        self.page.set(page);
-        let link = if page == Page::Notebook { Link::parse(&fragment) } else { Ok(None) };
-        self.alert.set(link.as_ref().err().map(|error| format!("The link did not open: {error}")));
-        let open_slot = self.slot.read_value().key.clone();
-        match link.ok().flatten().map(Notebook::from) {
-            Some(earlier) if address::slot().as_ref() == Some(&open_slot) => {
-                // An edit from here ends the browser's way forward, so Undo must lead back.
-                let shown = self.document.get_untracked();
-                let earlier = Document::new(earlier, &shown);
-                if earlier != shown {
-                    self.history.write().record(shown, "");
-                    self.document.set(earlier);
-                }
-            }
-            Some(linked) => self.load(linked),
-            None if open_slot.is_empty() => {
-                let latest = library::saved().iter().find_map(library::Saved::notebook);
-                self.load(latest.unwrap_or_else(first_notebook));
-            }
-            None => {}
-        }
-        self.show_address(false);
-    }
-
-    fn load(&self, notebook: Notebook) {
-        self.slot.set_value(Slot::of(&notebook));
-        self.history.set(History::default());
-        self.document.set(Document::new(notebook, &Document::default()));
-    }
-
-    /// Opens another notebook. The one that was open stays saved, and Back returns to it.
-    pub fn open(&self, notebook: Notebook) {
-        self.load(notebook);
-        self.go_to(Page::Notebook);
-    }
-
-    pub fn go_to(&self, page: Page) {
-        self.page.set(page);
-        self.alert.set(None);
-        self.show_address(true);
-        window().scroll_to_with_x_and_y(0.0, 0.0);
-    }
-
     pub fn notebook(&self) -> Notebook {
         self.document.read_untracked().notebook()
-    }
-
-    fn show_address(&self, as_new_entry: bool) {
-        let of_page = self.page.get_untracked().fragment();
-        let fragment = of_page.map_or_else(|| self.notebook().to_plainest_link(), String::from);
-        let as_new_entry = as_new_entry && fragment != address::fragment();
-        address::show(&fragment, &self.slot.read_value().key, as_new_entry);
     }
 
     /// Makes a change that can be undone. Quick changes to the same `field` are one step.
@@ -170,11 +112,39 @@ impl App {
         }
     }
 
+    /// Takes back the keystrokes that were typed since `earlier`.
+    pub fn drop_typing(&self, earlier: &Document) {
+        let field = self.history.read_untracked().typed_field();
+        self.edit(&field, &|document| document.clone_from(earlier));
+    }
+
     fn commit(&self, document: Document, is_new_step: bool) {
-        let stored = self.slot.write_value().save(&document.notebook());
-        self.unsaved.set(!stored);
+        self.begin_work();
         self.document.set(document);
+        self.save();
         self.show_address(is_new_step);
+    }
+
+    fn save(&self) {
+        let stored = self.autosave.write_value().edited(self.notebook().to_json());
+        self.unsaved.set(!stored);
+    }
+
+    /// Whether closing the tab would lose edits.
+    pub fn has_unsaved_work(&self) -> bool {
+        self.unsaved.get_untracked() && self.autosave.read_value().id.is_some()
+    }
+
+    /// Deletes something that was saved, and gives its room to the open notebook if that had none.
+    pub fn delete_saved(&self, key: &str) {
+        library::remove(key);
+        if self.has_unsaved_work() {
+            self.save();
+        } else {
+            self.unsaved.update(|unsaved| {
+                *unsaved = *unsaved && !library::has_room_for(&self.notebook().to_json());
+            });
+        }
     }
 
     pub fn edit_cell(&self, key: Key, field: &str, change: &dyn Fn(&mut Cell)) {
@@ -198,23 +168,22 @@ impl App {
         for (place, cell) in (place..).zip(cells) {
             after.cells.insert(place, (new_key(), Arc::new(cell)));
         }
-        // A notebook past the limits would be saved, and then never open again.
-        if Notebook::from_json(&after.notebook().to_json()).is_err() {
-            return self.tell("The notebook has no room for this. Start another, under More.");
-        }
-        self.page.set(Page::Notebook);
-        self.edit("", &|document| document.clone_from(&after));
-        if let Some((key, _)) = after.cells.get(place) {
+        let first = after.cells.get(place).map(|cell| cell.0);
+        if let (true, Some(key)) = (self.grow_to(after), first) {
             browser::focus_soon(format!("#cell-{key}"));
         }
     }
 
-    pub fn tell(&self, text: impl Into<String>) {
-        self.notice.set(Some(Notice { text: text.into(), offers_undo: false }));
-    }
-
-    pub fn tell_with_undo(&self, text: impl Into<String>) {
-        self.notice.set(Some(Notice { text: text.into(), offers_undo: true }));
+    /// An edit that may add cells. Returns whether there was room for it.
+    fn grow_to(&self, after: Document) -> bool {
+        // A notebook past the limits would be saved, and then never open again.
+        if Notebook::from_json(&after.notebook().to_json()).is_err() {
+            self.tell("The notebook has no room for this. Start another, under More.");
+            return false;
+        }
+        self.page.set(Page::Notebook);
+        self.edit("", &|document| document.clone_from(&after));
+        true
     }
 
     pub fn copy(&'static self, text: String) {
@@ -224,20 +193,5 @@ impl App {
                 false => "The browser refused. Select the text and copy it yourself.",
             });
         });
-    }
-
-    /// What forecasts rest on, which the profile decides.
-    pub fn basis(&self) -> Rc<Basis> {
-        Basis::of(&self.profile.read())
-    }
-
-    /// Empty text goes back to the published constants.
-    pub fn set_profile(&self, text: String) {
-        if text.is_empty() {
-            library::remove(library::PROFILE);
-        } else if !library::write(library::PROFILE, &text) {
-            self.alert.set(Some(UNKEPT_PROFILE.into()));
-        }
-        self.profile.set(text);
     }
 }

@@ -6,6 +6,7 @@ use leptos::prelude::*;
 use wasm_bindgen::JsCast;
 use web_sys::{Event, FocusEvent, HtmlDetailsElement, KeyboardEvent};
 
+use crate::browser::is_repeated_click;
 use crate::views::html::{ElementRef, dynamic, el};
 
 #[derive(Clone, Copy)]
@@ -52,13 +53,23 @@ pub struct Button {
     class: &'static str,
     icon: Option<Icon>,
     shows_label: bool,
+    /// Whether each click of a double click counts.
+    repeats: bool,
     enabled: Signal<bool>,
     click: Rc<dyn Fn()>,
 }
 
 pub fn button(label: &str, click: impl Fn() + 'static) -> Button {
     let (label, click) = (label.into(), Rc::new(click));
-    Button { label, class: "", icon: None, shows_label: true, enabled: true.into(), click }
+    Button {
+        label,
+        class: "",
+        icon: None,
+        shows_label: true,
+        repeats: true,
+        enabled: true.into(),
+        click,
+    }
 }
 
 pub fn icon_button(icon: Icon, label: &str, click: impl Fn() + 'static) -> AnyView {
@@ -79,19 +90,28 @@ impl Button {
         Self { shows_label: false, ..self.icon(icon).class("quiet") }
     }
 
+    /// Takes a double click as one click.
+    pub fn once(self) -> Self {
+        Self { repeats: false, ..self }
+    }
+
     pub fn enabled(self, enabled: Signal<bool>) -> Self {
         Self { enabled, ..self }
     }
 
     pub fn view(self) -> AnyView {
-        let Self { label, class, icon, shows_label, enabled, click } = self;
+        let Self { label, class, icon, shows_label, repeats, enabled, click } = self;
         let name = (!shows_label).then_some(label.as_str());
         el("button")
             .attr("class", class)
             .attr_if("title", name)
             .attr_if("aria-label", name)
             .flag("disabled", move || !enabled.get())
-            .on("click", move |_| click())
+            .on("click", move |event| {
+                if repeats || !is_repeated_click(&event) {
+                    click();
+                }
+            })
             .children(icon.map(Icon::view))
             .text(if shows_label { &label } else { "" })
             .view()

@@ -1,14 +1,11 @@
 //! The modal dialogs.
 
-use flopcast_notebook::Notebook;
-use flopcast_report::format::counted;
 use leptos::prelude::*;
-use wasm_bindgen::{JsCast, JsValue};
+use wasm_bindgen::JsCast;
 use web_sys::{HtmlDialogElement, HtmlInputElement};
 
 use super::controls::{Icon, button, icon_button};
-use super::{cells, files};
-use crate::state::library::{self, Saved};
+use super::{files, saved};
 use crate::state::{Dialog, address, app};
 use crate::views::html::{ElementRef, all, dynamic, el};
 
@@ -29,7 +26,7 @@ pub fn dialog() -> AnyView {
     let content = move |dialog| {
         let (title, body) = match dialog {
             Dialog::Files => ("Open a file", files::opener()),
-            Dialog::Library => ("Saved in this browser", saved_notebooks()),
+            Dialog::Library => ("Saved in this browser", saved::saved()),
             Dialog::Share(fragment) => ("Share a link", link(address::with_fragment(&fragment))),
         };
         let close = icon_button(Icon::Close, "Close", move || app.dialog.set(None));
@@ -64,49 +61,4 @@ fn link(address: String) -> AnyView {
             .on("focus", select),
         el("div.row").child(button("Copy link", copy).icon(Icon::Copy).class("primary").view()),
     ])
-}
-
-fn saved_notebooks() -> AnyView {
-    let saved = RwSignal::new(library::saved());
-    let row = move |one: Saved| {
-        let notebook = one.notebook();
-        let title = notebook.as_ref().map_or("Damaged, or from a newer flopcast".into(), title_of);
-        let date = js_sys::Date::new(&JsValue::from_f64(one.when));
-        let mut detail = String::from(date.to_locale_string("default", &JsValue::UNDEFINED));
-        if let Some(notebook) = &notebook {
-            detail = format!("{} · {detail}", counted(notebook.cells.len() as u32, "cell"));
-        }
-        let (readable, question) = (notebook.is_some(), format!("Delete \"{title}\" for good?"));
-        let open = move || {
-            app().dialog.set(None);
-            notebook.iter().for_each(|notebook| app().open(notebook.clone()));
-        };
-        let delete = move || {
-            if window().confirm_with_message(&question).unwrap_or(false) {
-                library::remove(&one.key);
-                saved.set(library::saved());
-            }
-        };
-        el("li")
-            .child(
-                el("p")
-                    .child(el("strong").text(&title))
-                    .child(el("br"))
-                    .child(el("small").text(&detail)),
-            )
-            .child(button("Open", open).class("small").enabled(readable.into()).view())
-            .child(icon_button(Icon::Delete, "Delete", delete))
-    };
-    all([
-        el("p.muted").text("A notebook is saved here from its first edit."),
-        el("ul.offers").child(dynamic(move || saved.get().into_iter().map(row))),
-    ])
-}
-
-fn title_of(notebook: &Notebook) -> String {
-    match notebook.cells.first() {
-        _ if !notebook.title.is_empty() => notebook.title.clone(),
-        Some(first) => cells::title(first),
-        None => "Empty notebook".into(),
-    }
 }

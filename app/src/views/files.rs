@@ -18,7 +18,7 @@ use crate::engine::{Answer, Question, Reading};
 use crate::state::address::Page;
 use crate::state::answer::{Live, refusal_text};
 use crate::state::workers::{self, Ticket};
-use crate::state::{Dialog, app};
+use crate::state::{Dialog, app, profile};
 use crate::views::html::{all, dynamic, el};
 
 /// A worker holds all of the text at once. The command line streams larger logs.
@@ -229,9 +229,8 @@ pub fn profile_banner() -> AnyView {
                 "This release cannot read the saved profile, so no forecast is calibrated.".into()
             }
         };
-        let save = button("Save profile", move || {
-            download("flopcast-profile.json", app.profile.read_untracked().as_bytes())
-        });
+        let save =
+            button("Save profile", move || profile::save_as_file(&app.profile.read_untracked()));
         let stop = button("Stop using it", move || app.set_profile(String::new()));
         Some(callout("info", text, vec![save.class("small"), stop.class("small")]))
     };

@@ -10,6 +10,7 @@ mod notebook;
 mod output;
 mod pages;
 mod plan;
+mod saved;
 mod shell;
 mod toolbar;
 

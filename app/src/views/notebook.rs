@@ -86,8 +86,9 @@ fn frame(key: Key) -> AnyView {
     };
     let duplicate = move || app.insert(Some(key), Cell::clone(&cell.get_untracked()));
     let delete = move || {
-        app.edit("", &|document| document.cells.retain(|cell| cell.0 != key));
-        app.tell_with_undo("Cell deleted.");
+        app.announced("Cell deleted.", &|| {
+            app.edit("", &|document| document.cells.retain(|cell| cell.0 != key));
+        });
         focus_soon(".notices button".into());
     };
     let heading = el("h2")

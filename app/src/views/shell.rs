@@ -7,9 +7,10 @@ use web_sys::KeyboardEvent;
 
 use super::controls::{Icon, button, callout, icon_button};
 use super::{dialogs, files, notebook, pages, toolbar};
-use crate::browser::{is_in_text, listen, matches_media};
+use crate::browser::{is_in_text, keep_double_clicks_on_one_control, listen, matches_media};
 use crate::state::address::Page;
-use crate::state::{Notice, app, library};
+use crate::state::notice::Notice;
+use crate::state::{Dialog, app, library};
 use crate::views::html::{all, dynamic, el};
 
 const NOTICE_MS: u32 = 8000;
@@ -20,6 +21,12 @@ pub fn shell() -> AnyView {
     let app = app();
     listen("resize", move |_| app.resized.notify());
     listen("keydown", |event| undo_key(event.unchecked_ref()));
+    listen("beforeunload", move |event| {
+        if app.has_unsaved_work() {
+            event.prevent_default();
+        }
+    });
+    keep_double_clicks_on_one_control();
     files::accept_drops_and_pastes();
     Effect::new(move || {
         document().set_title(&match app.document.read().title.as_str() {
@@ -51,7 +58,8 @@ pub fn shell() -> AnyView {
         .child(el("span.push").child(icon_button(Icon::Theme, "Switch theme", switch_theme)));
     all([
         el("header.masthead").child(masthead).view(),
-        el("main.stack").child(alerts()).child(dynamic(move || [content()])).view(),
+        alerts(),
+        el("main.stack").child(dynamic(move || [content()])).view(),
         el("footer").text(PRIVACY).view(),
         dialogs::dialog(),
         notices(),
@@ -79,16 +87,20 @@ fn switch_theme() {
 
 fn alerts() -> AnyView {
     const UNSAVED: &str = "This browser's storage is full or blocked, so autosave is off. \
-        The address still holds your work. To be safe, save it as a file.";
+        Only the address holds your work.";
     let app = app();
     let alert =
         move |text| callout("bad", text, vec![button("Dismiss", move || app.alert.set(None))]);
     let unsaved = Memo::new(move |_| app.unsaved.get());
-    let save = || vec![button("Save as a file", toolbar::save_file)];
-    all([
-        dynamic(move || app.alert.get().map(alert)),
-        dynamic(move || unsaved.get().then(|| callout("warn", UNSAVED.into(), save()))),
-    ])
+    let ways_out = move || {
+        let make_room = button("Make room", move || app.dialog.set(Some(Dialog::Library)));
+        vec![button("Save as a file", toolbar::save_file), make_room]
+    };
+    el("aside.alerts")
+        .attr("aria-live", "polite")
+        .child(dynamic(move || app.alert.get().map(alert)))
+        .child(dynamic(move || unsaved.get().then(|| callout("warn", UNSAVED.into(), ways_out()))))
+        .view()
 }
 
 fn notices() -> AnyView {
@@ -98,8 +110,8 @@ fn notices() -> AnyView {
     Effect::new(move |_: Option<Option<Timeout>>| {
         app.notice.read().is_some().then(|| Timeout::new(NOTICE_MS, dismiss))
     });
-    let notice = move |Notice { text, offers_undo }| {
-        let undo = offers_undo.then(|| button("Undo", move || app.step(true)).view());
+    let notice = move |Notice { text, undo }| {
+        let undo = undo.map(|undo| button("Undo", move || app.take_back(undo.clone())).view());
         el("div").child(el("p").text(&text)).children(undo).child(icon_button(
             Icon::Close,
             "Dismiss",

@@ -152,6 +152,6 @@ impl Canvas<'_> {
     }
 
     pub fn mark(&mut self, (x, y): Pixel, (w, h): Pixel, label: String, item: Option<usize>) {
-        self.marks.push(Mark { x, y, w, h, label, item });
+        self.marks.push(Mark { x, y, w, h, label, item, published: false });
     }
 }

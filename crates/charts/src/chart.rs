@@ -28,6 +28,8 @@ pub struct Mark {
     pub label: String,
     /// What a click opens: an index into the list that was drawn.
     pub item: Option<usize>,
+    /// Whether it is a published run among the user's own plans.
+    pub published: bool,
 }
 
 impl Chart {

@@ -58,7 +58,10 @@ pub fn scaling_curve(curve: &[ScalingPoint], published: &[Run], width: u32) -> C
         opens: true,
     };
     let mut chart = plot.chart("Scaling", caption, table.without_empty_columns(), width);
-    chart.marks.iter_mut().for_each(|mark| mark.item = mark.item.map(|row| items[row]));
+    for mark in &mut chart.marks {
+        mark.published = mark.item.is_some_and(|row| row >= curve.len());
+        mark.item = mark.item.map(|row| items[row]);
+    }
     chart
 }
 

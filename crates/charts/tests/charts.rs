@@ -135,7 +135,9 @@ fn a_published_point_names_its_run() {
         .unwrap();
     let chart = scaling_curve(&curve, runs(), 560);
     assert!(chart.marks.len() > curve.len());
+    assert!(chart.marks[..curve.len()].iter().all(|mark| !mark.published));
     for mark in &chart.marks[curve.len()..] {
+        assert!(mark.published);
         let run = &runs()[mark.item.unwrap() - curve.len()];
         assert_eq!(run.setup.model.id, "llama3-8b");
         assert!(mark.label.ends_with(&run.measured().source));

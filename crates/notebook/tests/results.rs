@@ -42,6 +42,17 @@ fn every_cell_of_every_example_has_an_answer() {
 }
 
 #[test]
+fn a_sweep_over_hardware_gives_a_price_only_to_the_gpu_that_it_was_for() {
+    let request = request(&format!("{SMALL} usd_per_gpu_hour=1.25"));
+    let (field, values) = ("gpu".into(), vec!["h100-sxm".into(), "b200".into()]);
+    let output = result(&Cell::Sweep(SweepCell { request, field, values, ..SweepCell::default() }));
+    let is_quoted = |request: &Request| {
+        request.scenario(catalog()).unwrap().cluster.price.unwrap().usd_per_gpu_hour == 1.25
+    };
+    assert_eq!(Vec::from_iter(last_table(&output).2.iter().map(is_quoted)), [true, false]);
+}
+
+#[test]
 fn the_version_1_notebook_runs_and_its_text_stays_text() {
     let notebook = Notebook::from_json(include_str!("fixtures/notebook-v1.json")).unwrap();
     let outputs: Vec<_> = notebook.cells.iter().map(result).collect();

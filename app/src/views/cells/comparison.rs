@@ -79,7 +79,9 @@ pub fn body(handle: Handle) -> AnyView {
     let selector = el("div.row.selector")
         .child(dynamic(move || (0..count.get()).map(tab)))
         .child(button("Add a copy of this plan", add).only(Icon::Add).enabled(has_room).view())
-        .child(button("Remove this plan", remove).only(Icon::Delete).enabled(has_spare).view());
+        .child(
+            button("Remove this plan", remove).only(Icon::Delete).once().enabled(has_spare).view(),
+        );
 
     let request = Memo::new(move |_| plan().request);
     let refusal =

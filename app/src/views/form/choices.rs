@@ -2,10 +2,12 @@
 
 use flopcast_data::catalog;
 use flopcast_model::{Architecture, CUSTOM, Gpu, Node, Order};
+use flopcast_notebook::tie_price_to_gpu;
 use flopcast_report::format::{amount, counted, plain, usd};
 use leptos::prelude::*;
 
 use super::{Choice, Editor, Field, Picker};
+use crate::views::html::el;
 
 const ANY: &str = "Any";
 
@@ -66,6 +68,15 @@ fn any_hardware() -> Vec<Choice> {
     [vec![Choice { id: String::new(), title: ANY.into(), detail }], hardware()].concat()
 }
 
+fn quoted_gpus() -> Vec<Choice> {
+    let none = Choice { id: String::new(), title: "None".into(), detail: String::new() };
+    hardware().into_iter().filter(|choice| choice.id.starts_with("gpu ")).chain([none]).collect()
+}
+
+fn gpu_title(id: &str) -> String {
+    catalog().gpu(id).map_or(id.into(), |gpu| gpu.name.clone())
+}
+
 impl Editor {
     pub fn model_picker(self) -> AnyView {
         let model = Memo::new(move |_| self.request.read().architecture(catalog()).ok());
@@ -98,8 +109,7 @@ impl Editor {
         let shown = Signal::derive(move || {
             let cluster = &self.request.read().cluster;
             let node = |id: &String| catalog().node(id).map_or(id.clone(), |node| node_title(node));
-            let gpu = |id: &String| catalog().gpu(id).map_or(id.clone(), |gpu| gpu.name.clone());
-            let named = cluster.node.as_ref().map(node).or(cluster.gpu.as_ref().map(gpu));
+            let named = cluster.node.as_ref().map(node).or(cluster.gpu.as_deref().map(gpu_title));
             named.or(may_be_open.then(|| ANY.into())).unwrap_or_default()
         });
         let help = Signal::derive(move || {
@@ -107,7 +117,11 @@ impl Editor {
             let cluster = scenario.cluster;
             let price =
                 cluster.price.map(|price| format!("{} a GPU-hour", usd(price.usd_per_gpu_hour)));
-            let price = price.unwrap_or_else(|| "no listed price".into());
+            let mut price = price.unwrap_or_else(|| "no listed price".into());
+            let quoted = self.request.read().cluster.priced_gpu.as_deref().map(gpu_title);
+            if let Some(quoted) = quoted.filter(|quoted| *quoted != gpu_title(&cluster.gpu.id)) {
+                price += &format!(". Your own price is for {quoted}");
+            }
             format!(
                 "{} × {} GB a node · {price}",
                 cluster.gpus_per_node,
@@ -116,6 +130,7 @@ impl Editor {
         });
         let pick = Callback::new(move |choice: String| {
             let mut request = self.request.get_untracked();
+            tie_price_to_gpu(&mut request, catalog());
             request.clear_changes("gpu");
             request.clear_changes("node");
             request.cluster.gpu = choice.strip_prefix("gpu ").map(String::from);
@@ -127,10 +142,37 @@ impl Editor {
         Picker { label: "GPU or node", choices, shown, help, problem, pick }.view()
     }
 
+    /// A price of the user's own, and the GPU that it is a quote for.
+    pub fn quote_choices(self) -> [AnyView; 2] {
+        self.on_show.write_value().push("priced_gpu");
+        let shown = Signal::derive(move || {
+            self.request.read().cluster.priced_gpu.as_deref().map(gpu_title).unwrap_or_default()
+        });
+        let pick = Callback::new(move |choice: String| {
+            let _ = self.set("priced_gpu", choice.strip_prefix("gpu ").unwrap_or_default());
+        });
+        let picker = Picker {
+            label: "GPU that the price is for",
+            choices: quoted_gpus,
+            shown,
+            help: String::from("Any other GPU keeps its list price").into(),
+            problem: self.problem(vec!["priced_gpu".into()]),
+            pick,
+        };
+        [
+            self.wide_choice("usd_per_gpu_hour", "A quote of your own, if you have one"),
+            picker.view(),
+        ]
+    }
+
     /// A field that is always on show, under a short line of help.
     pub fn choice(self, name: &'static str, help: &str) -> AnyView {
         self.on_show.write_value().push(name);
         Field { help: help.to_string().into(), ..self.field(name) }.view()
+    }
+
+    fn wide_choice(self, name: &'static str, help: &str) -> AnyView {
+        el("div.wide").child(self.choice(name, help)).view()
     }
 
     /// The model, the hardware and its size.
@@ -145,8 +187,12 @@ impl Editor {
 
     pub fn job_choices(self) -> Vec<AnyView> {
         vec![
-            self.choice("task", "Pre-train or fine-tune"),
+            self.wide_choice("task", "Pre-train or fine-tune"),
             self.choice("tokens", "Such as 300B or 15T"),
+            self.choice("samples", "Or samples in all"),
+            self.choice("mean_seq_len", "Tokens in a sample"),
+            self.choice("seq_len", "Tokens in a sequence"),
+            self.wide_choice("packing", "How samples fill a sequence"),
         ]
     }
 }

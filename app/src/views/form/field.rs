@@ -2,7 +2,9 @@
 
 use flopcast_model::fields::Kind;
 use leptos::prelude::*;
+use web_sys::{Event, HtmlInputElement};
 
+use super::typing::Typing;
 use crate::browser::{focus_soon, unique_id};
 use crate::views::controls::{Icon, icon_button};
 use crate::views::html::{Element, el};
@@ -47,6 +49,8 @@ impl Field {
         let value = Memo::new(move |_| value.get());
         let text = RwSignal::new(value.get_untracked());
         let mistake = RwSignal::new(None::<String>);
+        let typing = StoredValue::new(None::<Typing>);
+        let end_typing = move || drop(typing.try_set_value(None));
         // What the user typed stays as typed. Only a change from elsewhere replaces it.
         let accepted = StoredValue::new(value.get_untracked());
         Effect::new(move || {
@@ -54,11 +58,14 @@ impl Field {
                 accepted.set_value(value.get());
                 text.set(value.get());
                 mistake.set(None);
+                end_typing();
             }
         });
         let enter = move |typed: String| {
             text.set(typed.clone());
-            mistake.set(commit.run(typed).err());
+            let mut edit = Typing::continued(typing.get_value(), value.get_untracked());
+            mistake.set(edit.enter(typed, value, commit));
+            typing.set_value(Some(edit));
             accepted.set_value(value.get_untracked());
         };
         let problem = Memo::new(move |_| mistake.get().or_else(|| problem.get()));
@@ -79,7 +86,15 @@ impl Field {
         {
             let hints =
                 (!words.is_empty()).then(|| el("datalist").attr("id", &list).children(options));
-            let input = typed_input().attr_if("list", hints.is_some().then_some(&list));
+            let input = typed_input()
+                .attr_if("list", hints.is_some().then_some(&list))
+                .on("focus", move |_| end_typing())
+                .on("change", move |_| end_typing())
+                .on("beforeinput", move |event| {
+                    if replaces_all(&event) {
+                        end_typing();
+                    }
+                });
             (
                 input.bind("placeholder", move || Some(automatic.get())).value(move || text.get()),
                 hints,
@@ -110,6 +125,14 @@ impl Field {
             .child(about_field(&about, help, problem.into()))
             .view()
     }
+}
+
+/// Whether the keystroke replaces all of the text that its input holds.
+fn replaces_all(event: &Event) -> bool {
+    let input = event_target::<HtmlInputElement>(event);
+    let length = input.value().encode_utf16().count() as u32;
+    length > 0
+        && (input.selection_start(), input.selection_end()) == (Ok(Some(0)), Ok(Some(length)))
 }
 
 /// An input for names and numbers, which the browser must not correct.

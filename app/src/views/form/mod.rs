@@ -4,12 +4,14 @@ mod choices;
 mod field;
 mod groups;
 mod picker;
+mod typing;
 
 use flopcast_data::catalog;
 use flopcast_model::fields::{self, Kind, Record, Value, parse_amount};
 use flopcast_model::{
     Architecture, Gpu, InputError, Layout, LayoutRequest, Node, Request, Scenario,
 };
+use flopcast_notebook::tie_price_to_gpu;
 use flopcast_report::format;
 use leptos::prelude::*;
 
@@ -44,6 +46,8 @@ pub struct Editor {
     refusal: Signal<Option<InputError>>,
     /// The fields among the cell's first choices, which the groups leave out.
     on_show: StoredValue<Vec<&'static str>>,
+    /// The GPU of the user's price, which outlasts the moment that the price's field is empty.
+    last_quoted: StoredValue<Option<String>>,
 }
 
 impl Editor {
@@ -65,15 +69,33 @@ impl Editor {
             all
         });
         let on_show = StoredValue::new(vec!["model", "gpu", "node"]);
-        Self { request, change, scenario, automatic, refusal, on_show }
+        let last_quoted = StoredValue::default();
+        Self { request, change, scenario, automatic, refusal, on_show, last_quoted }
     }
 
     /// Pins a field, or opens it with empty text.
     pub fn set(self, name: &str, text: &str) -> Result<(), String> {
         let mut request = self.request.get_untracked();
         request.replace(name, text).map_err(|error| error.message)?;
+        if name == "usd_per_gpu_hour" {
+            self.requote(&mut request);
+        }
         self.change.run((name.into(), request));
         Ok(())
+    }
+
+    /// A price that was just typed is for the hardware that is named, or else for the GPU that the
+    /// last one was for.
+    fn requote(self, request: &mut Request) {
+        if let Some(quoted) = request.cluster.priced_gpu.take() {
+            self.last_quoted.set_value(Some(quoted));
+        }
+        if let (Some(_), Some(last)) =
+            (request.cluster.usd_per_gpu_hour, self.last_quoted.get_value())
+        {
+            tie_price_to_gpu(request, catalog());
+            request.cluster.priced_gpu.get_or_insert(last);
+        }
     }
 
     pub fn replace(self, request: Request) {

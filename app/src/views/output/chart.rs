@@ -36,9 +36,9 @@ pub fn chart(mut chart: Chart, opens: Vec<Request>, opener: Opener) -> AnyView {
         }
     };
     let click = move |event: Event| {
-        if let Some(request) = mark_under(&event).as_ref().and_then(plan_of) {
-            opener.open.run(request);
-        }
+        let Some(mark) = mark_under(&event) else { return };
+        let opener = if mark.published { opener.for_others() } else { opener };
+        plan_of(&mark).into_iter().for_each(|request| opener.open(request));
     };
     let tip = move |mark: Mark| {
         // The tip slides across its point as that crosses the chart, and so stays inside it.
@@ -46,11 +46,19 @@ pub fn chart(mut chart: Chart, opens: Vec<Request>, opener: Opener) -> AnyView {
         let down = 100.0 * f64::from(mark.y) / height;
         let style =
             format!("left:{across:.1}%;top:{down:.1}%;translate:-{across:.1}% calc(-100% - 6px)");
-        let hint = plan_of(&mark).map(|_| el("b").text("Click to open this plan"));
+        let hint = match mark.published {
+            true => "Click to open this run in a new cell",
+            false => "Click to open this plan",
+        };
+        let hint = plan_of(&mark).map(|_| el("b").text(hint));
         el("div.tip").attr("role", "tooltip").attr("style", &style).text(&mark.label).children(hint)
     };
-    let figures =
-        move || Rows::new(chart.read_value().table.clone(), opens.get_value()).view(opener);
+    let figures = move || {
+        let chart = chart.read_value();
+        let published = chart.marks.iter().filter(|mark| mark.published);
+        let published = published.filter_map(|mark| mark.item).collect();
+        Rows { published, ..Rows::new(chart.table.clone(), opens.get_value()) }.view(opener)
+    };
     let description = format!("Chart: {title}. Its figures are in the table that follows.");
     let plot = el("div.plot")
         .node_ref(frame)

@@ -1,55 +1,25 @@
 //! Draws what a worker answers.
 
 mod chart;
+mod opener;
 mod table;
 
-use flopcast_model::{InputError, Request};
-use flopcast_notebook::{Block, Cell, PlanCell};
+use flopcast_model::InputError;
+use flopcast_notebook::Block;
 
 use leptos::prelude::*;
 
-use super::controls::{button, callout};
-use super::form::Editor;
+use super::controls::callout;
 use crate::engine::{Advice, Answer, Question, Section};
 use crate::state::answer::{Live, refusal_text};
 use crate::state::app;
-use crate::state::document::Key;
 use crate::views::html::{ElementRef, all, dynamic, el};
 
+pub use opener::Opener;
 pub use table::{Rows, Sorting};
 
 /// Widths are rounded down to this, so that a scroll bar's coming and going redraws nothing.
 const WIDTH_STEP: u32 = 20;
-
-/// What a click on a row or a point does with its plan.
-#[derive(Clone, Copy)]
-pub struct Opener {
-    label: &'static str,
-    open: Callback<Request>,
-}
-
-impl Opener {
-    pub fn into_form(editor: Editor) -> Self {
-        let open = Callback::new(move |request| {
-            editor.replace(request);
-            app().tell_with_undo("Plan changed.");
-        });
-        Self { label: "Use", open }
-    }
-
-    pub fn below(key: Key) -> Self {
-        Self::as_new_cell(Some(key))
-    }
-
-    pub fn at_end() -> Self {
-        Self::as_new_cell(None)
-    }
-
-    fn as_new_cell(below: Option<Key>) -> Self {
-        let open = move |request| app().insert(below, Cell::Plan(PlanCell::new(request)));
-        Self { label: "Open", open: Callback::new(open) }
-    }
-}
 
 /// The answer to a question, drawn for the width that it gets.
 #[derive(Clone, Copy)]
@@ -72,7 +42,8 @@ impl Panel {
             width.set(measured);
         });
         let asked = Memo::new(move |_| question(width.get()?));
-        Self { live: Live::new(asked), frame, opener }
+        let live = Live::new(asked);
+        Self { live, frame, opener: opener.of_answer(live) }
     }
 
     pub fn refusal(self) -> Signal<Option<InputError>> {
@@ -123,7 +94,7 @@ pub fn live_region(live: Live, class: &'static str, content: AnyView) -> AnyView
 
 pub fn sections(sections: Vec<Section>, opener: Opener) -> AnyView {
     let section = |Section { title, half, blocks, advice, of_others }| {
-        let opener = if of_others { Opener::at_end() } else { opener };
+        let opener = if of_others { opener.for_others() } else { opener };
         let offers: Vec<_> = advice.into_iter().map(|one| offer(one, opener)).collect();
         el(if half { "div.stack.tight.half" } else { "div.stack.tight" })
             .child(heading(title))
@@ -147,18 +118,17 @@ fn block(block: Block, opener: Opener) -> AnyView {
             all([heading(title), el("ul").children(items).view()])
         }
         Block::Table { title, table, marked, opens } => {
-            all([heading(title), Rows { table, opens, marked }.view(opener)])
+            all([heading(title), Rows { table, opens, marked, published: Vec::new() }.view(opener)])
         }
         Block::Chart { chart, opens } => chart::chart(chart, opens, opener),
     }
 }
 
 fn offer(Advice { title, about, gain, request }: Advice, opener: Opener) -> AnyView {
-    let apply = button("Apply", move || opener.open.run(request.clone())).class("small");
     let about = (!about.is_empty()).then(|| el("small").text(&format!(" · {about}")));
     el("li")
         .child(el("p").text(&title).children(about))
         .child(el("b").text(&gain))
-        .child(apply.view())
+        .child(opener.button("Apply", request))
         .view()
 }

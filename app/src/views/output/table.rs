@@ -23,13 +23,15 @@ pub struct Rows {
     pub opens: Vec<Request>,
     /// The row and column of each cell that stands out.
     pub marked: Vec<(usize, usize)>,
+    /// The rows that are published runs among the user's own plans.
+    pub published: Vec<usize>,
 }
 
 impl Rows {
     /// Plans that are not one for each row are left out.
     pub fn new(table: Table, opens: Vec<Request>) -> Self {
         let opens = if opens.len() == table.rows.len() { opens } else { Vec::new() };
-        Self { table, opens, marked: Vec::new() }
+        Self { table, opens, marked: Vec::new(), published: Vec::new() }
     }
 
     pub fn view(self, opener: Opener) -> AnyView {
@@ -49,7 +51,7 @@ impl Rows {
 }
 
 fn drawn(
-    Rows { table, opens, marked }: &Rows,
+    Rows { table, opens, marked, published }: &Rows,
     most: usize,
     opener: Opener,
     sorting: Option<Sorting>,
@@ -89,8 +91,8 @@ fn drawn(
                 .view(),
         };
         let open = opens.get(at).cloned().map(|request| {
-            let open = button(opener.label, move || opener.open.run(request.clone()));
-            el("td.act").child(open.class("small").view())
+            let opener = if published.contains(&at) { opener.for_others() } else { opener };
+            el("td.act").child(opener.button(opener.label(), request))
         });
         el("tr").children(cells.iter().enumerate().map(cell)).children(open)
     };

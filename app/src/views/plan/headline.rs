@@ -71,7 +71,7 @@ fn figures(plan: &Plan, request: &Request) -> AnyView {
         detail: detail.into(),
     };
     match &calendar.totals {
-        None => figures.push(unknown("days", "Time and cost", "Give the tokens")),
+        None => figures.push(unknown("days", "Time and cost", "Give the tokens or the samples")),
         Some(totals) if totals.cost_usd.is_none() => {
             figures.push(unknown("cost", "Cost", "Give a price, under Cluster"))
         }

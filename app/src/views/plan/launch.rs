@@ -1,5 +1,8 @@
 //! Launch files: their options, their text and their download.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
 use flopcast_export::{ExportOptions, File, Target};
 use flopcast_model::Request;
 use flopcast_model::fields::{self, FieldValue, Record};
@@ -8,6 +11,7 @@ use leptos::prelude::*;
 use crate::browser::download;
 use crate::engine::{Answer, Files, Question, zip};
 use crate::state::answer::{Live, refusal_text};
+use crate::state::document::Key;
 use crate::state::{app, workers};
 use crate::views::controls::{Icon, button, callout, fold};
 use crate::views::form::{Field, label};
@@ -26,9 +30,17 @@ pub struct Launch {
     options: RwSignal<Vec<(String, String)>>,
 }
 
+type Chosen = (ArcRwSignal<Option<Target>>, ArcRwSignal<Vec<(String, String)>>);
+
+thread_local! {
+    /// What was chosen in each cell. It outlasts the cell's view, which another page takes down.
+    static CHOSEN: RefCell<BTreeMap<Key, Chosen>> = RefCell::default();
+}
+
 impl Launch {
-    pub fn new(request: Memo<Request>) -> Self {
-        Self { request, target: RwSignal::default(), options: RwSignal::default() }
+    pub fn new(request: Memo<Request>, cell: Key) -> Self {
+        let (target, options) = CHOSEN.with_borrow_mut(|all| all.entry(cell).or_default().clone());
+        Self { request, target: target.into(), options: options.into() }
     }
 
     fn target(self) -> Target {

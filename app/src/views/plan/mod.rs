@@ -44,7 +44,8 @@ pub fn body(handle: Handle) -> AnyView {
     let layout = Memo::new(move |_| plan.read().as_ref().map(|plan| plan.setup.layout));
     let editor = Editor::new(request, change, layout.into(), refusal.into());
 
-    let (tab, launch) = (RwSignal::new(0), Launch::new(planned));
+    let opener = Opener::into_form(editor, handle.key);
+    let (tab, launch) = (RwSignal::new(0), Launch::new(planned, handle.key));
     let is_answered = Memo::new(move |_| plan.read().is_some());
     let headline = all([
         dynamic(move || refusal.get().map(|error| refused(&error, editor))),
@@ -61,8 +62,8 @@ pub fn body(handle: Handle) -> AnyView {
     };
     let details = move || {
         vec![
-            Panel::new(Box::new(advice), Opener::into_form(editor)).quiet_view(),
-            tabs::tabs(tab, planned, editor, launch),
+            Panel::new(Box::new(advice), opener).quiet_view(),
+            tabs::tabs(tab, planned, editor, opener, launch),
         ]
     };
     let answer = all([live_region(search, "stack", headline), once_answered(is_answered, details)]);
@@ -142,6 +143,6 @@ fn then_and_now(cell: Memo<PlanCell>, plan: Shown, editor: Editor) -> Option<Any
     let text = "This plan keeps the layout and the price that it was shared with.";
     let table = cell.then_and_now(&plan, &plan.calendar(&cell.request.job).ok()?);
     let notice = callout("info", text.into(), vec![search_again.class("small")]);
-    let table = table.map(|table| Rows::new(table, Vec::new()).view(Opener::into_form(editor)));
+    let table = table.map(|table| Rows::new(table, Vec::new()).view(Opener::at_end()));
     Some(all([notice].into_iter().chain(table)))
 }

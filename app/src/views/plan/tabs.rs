@@ -29,6 +29,7 @@ pub fn tabs(
     open: RwSignal<usize>,
     planned: Memo<Request>,
     editor: Editor,
+    opener: Opener,
     launch: Launch,
 ) -> AnyView {
     let id = StoredValue::new(unique_id());
@@ -58,7 +59,9 @@ pub fn tabs(
     let topic = Memo::new(move |_| TABS[open.get()].1);
     let content = move || {
         let topic = topic.get();
-        untrack(|| topic.map_or_else(|| launch.view(), |topic| details(topic, planned, editor)))
+        untrack(|| {
+            topic.map_or_else(|| launch.view(), |topic| details(topic, planned, editor, opener))
+        })
     };
     let list =
         el("div.tabs").attr("role", "tablist").attr("aria-label", "Details").on("keydown", on_key);
@@ -72,9 +75,9 @@ pub fn tabs(
     ])
 }
 
-fn details(topic: Topic, planned: Memo<Request>, editor: Editor) -> AnyView {
+fn details(topic: Topic, planned: Memo<Request>, editor: Editor, opener: Opener) -> AnyView {
     let question = move |width| Some(Question::Details { request: planned.get(), topic, width });
-    let panel = Panel::new(Box::new(question), Opener::into_form(editor)).view();
+    let panel = Panel::new(Box::new(question), opener).view();
     let fields: &[&str] = match topic {
         Topic::Afford => &["deadline_days", "budget_usd"],
         Topic::Calendar => &["usd_per_gpu_hour", "storage", "deadline_days"],

@@ -6,7 +6,7 @@ use flopcast_model::fields::parse_amount;
 use flopcast_report::{self as report, Table, format};
 
 use super::{Answer, Context, Progress, any_runs, named_plans, requests};
-use crate::{Block, Output, SweepCell};
+use crate::{Block, Output, SweepCell, tie_price_to_gpu};
 
 pub(super) fn run(
     cell: &SweepCell,
@@ -16,8 +16,12 @@ pub(super) fn run(
 ) -> Result<bool, InputError> {
     // An unknown field is one mistake, however many values it has.
     cell.request.clone().set(&cell.field, "")?;
+    let mut base = cell.request.clone();
+    if matches!(cell.field.as_str(), "gpu" | "node") {
+        tie_price_to_gpu(&mut base, context.planner.catalog);
+    }
     let mut asked = cell.values.iter().map(|value| {
-        let mut request = cell.request.clone();
+        let mut request = base.clone();
         (value.clone(), request.replace(&cell.field, value).map(|()| request))
     });
     let answers = context.answer_all("values", &mut asked, progress, output)?;
