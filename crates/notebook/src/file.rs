@@ -54,7 +54,8 @@ impl Notebook {
         let refused = |error: serde_json::Error| match Self::is_claimed_by(text) {
             true if error.is_eof() => OpenError::CutShort,
             true => OpenError::Malformed(cause(&error)),
-            false => OpenError::NotANotebook(cause(&error)),
+            // A file of another kind may hold a secret, so none of it is quoted.
+            false => OpenError::NotANotebook("it is not JSON with a flopcast_notebook key".into()),
         };
         let header: Header = serde_json::from_str(text).map_err(refused)?;
         check_version(header.flopcast_notebook)?;

@@ -11,6 +11,10 @@ const LINES_SEARCHED: usize = 50;
 /// Spreadsheets stop at 16,384 columns.
 const LONGEST_HEADER_BYTES: usize = 1 << 18;
 
+/// Columns that a line of a script or a traceback lists too, as in `train(args, model, optimizer, loss)`.
+const WORDS_OF_CODE: [&str; 9] =
+    ["model", "optimizer", "loss", "engine", "task", "epochs", "tokens", "id", "name"];
+
 /// The columns that a kind of table can have.
 #[derive(Clone, Copy)]
 pub(super) struct Schema {
@@ -18,6 +22,8 @@ pub(super) struct Schema {
     pub key: &'static str,
     pub example: &'static str,
     pub kind_of: fn(&str) -> Option<Kind>,
+    /// Deals with the headings that are no field's name.
+    pub settle_other_names: fn(&mut Header) -> Result<(), InputError>,
 }
 
 pub(super) struct Column {
@@ -34,7 +40,8 @@ pub(super) struct Header {
     pub spaced: bool,
     pub width: usize,
     pub columns: Vec<Column>,
-    pub ignored: Vec<String>,
+    /// The other headings, each with its index.
+    pub ignored: Vec<(usize, String)>,
 }
 
 impl Header {
@@ -50,14 +57,22 @@ impl Header {
             }
             start += line.len();
         }
-        candidates.retain(|header| header.columns.iter().any(|column| column.name == schema.key));
+        candidates.retain(|header| header.is_of(schema));
         let best = candidates.into_iter().rev().max_by_key(|header| header.columns.len());
         best.ok_or_else(|| {
             let Schema { key, example, .. } = schema;
             table_error(format!(
-                "no column is named {key}. Save it as CSV, with a first row such as {example}"
+                "no column is named {key}, with others beside it. Save it as CSV, with a first row such as {example}"
             ))
         })
+    }
+
+    /// A config's `[model]` and a call's arguments hold the key too. What follows them may be a
+    /// secret, which an error about a cell would quote.
+    fn is_of(&self, schema: Schema) -> bool {
+        let is_telling = |column: &Column| !WORDS_OF_CODE.contains(&column.name.as_str());
+        self.columns.iter().any(|column| column.name == schema.key)
+            && self.columns.iter().any(is_telling)
     }
 
     fn split(line: &str, start: usize, separator: char, schema: Schema) -> Self {
@@ -70,7 +85,7 @@ impl Header {
             match (schema.kind_of)(&name) {
                 Some(kind) => columns.push(Column { index, name, kind }),
                 None if name.is_empty() => {}
-                None => ignored.push(heading.trim().to_owned()),
+                None => ignored.push((index, heading.trim().to_owned())),
             }
         }
         Self { start, separator, spaced, width: headings.len(), columns, ignored }

@@ -3,6 +3,7 @@
 mod decimals;
 mod header;
 mod models;
+mod other_names;
 mod runs;
 mod sheet;
 

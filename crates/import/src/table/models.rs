@@ -15,6 +15,7 @@ const MODELS: Schema = Schema {
     key: "id",
     example: "id,layers,hidden,heads,ffn,gated,vocab",
     kind_of: |name| kind_among(Architecture::FIELDS, name),
+    settle_other_names: |_| Ok(()),
 };
 
 /// Every model has these, so an empty cell says that they are not stated, and not that it has none.

@@ -3,20 +3,20 @@
 use flopcast_model::fields::{Field, Kind, Record};
 use flopcast_model::{Architecture, Gpu, InputError, Measurement, Node, Request, RunRow};
 
-use super::Table;
-use super::header::{Column, Header, Schema};
+use super::header::{Header, Schema};
 use super::sheet::{Cells, read_table};
+use super::{Table, other_names};
 
-const RUNS: Schema = Schema { key: "model", example: "model,gpu,gpus,seq_len", kind_of };
-/// Columns that a line of a script or a traceback lists too, as in `train(args, model, optimizer, loss)`.
-const WORDS_OF_CODE: [&str; 7] =
-    ["model", "optimizer", "loss", "engine", "task", "epochs", "tokens"];
+const RUNS: Schema = Schema {
+    key: "model",
+    example: "model,gpu,gpus,seq_len",
+    kind_of,
+    settle_other_names: other_names::settle,
+};
 
 /// Whether the text starts like a table of runs.
 pub fn is_runs_table(text: &str) -> bool {
-    let is_telling = |column: &Column| !WORDS_OF_CODE.contains(&column.name.as_str());
-    Header::find(text, RUNS)
-        .is_ok_and(|header| header.columns.len() > 2 && header.columns.iter().any(is_telling))
+    Header::find(text, RUNS).is_ok_and(|header| header.columns.len() > 2)
 }
 
 /// Runs with their measurements.

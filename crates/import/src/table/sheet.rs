@@ -56,7 +56,8 @@ pub(super) fn read_table<T>(
     mut read_row: impl FnMut(&Cells) -> Result<T, InputError>,
 ) -> Result<Table<T>, InputError> {
     check_size(text.len())?;
-    let header = Header::find(text, schema)?;
+    let mut header = Header::find(text, schema)?;
+    (schema.settle_other_names)(&mut header)?;
     header.check_distinct()?;
     let sheet = Sheet::new(text, &header);
     let (mut marks, mut count) = (DecimalMarks::default(), 0);
@@ -83,7 +84,8 @@ pub(super) fn read_table<T>(
             value: check_width(record, &header).and_then(|()| read_row(&cells)),
         });
     })?;
-    Ok(Table { rows, ignored_columns: header.ignored })
+    let ignored_columns = header.ignored.into_iter().map(|(_, heading)| heading).collect();
+    Ok(Table { rows, ignored_columns })
 }
 
 /// The text from the header on.
