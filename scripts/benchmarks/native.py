@@ -63,8 +63,8 @@ COMMANDS = [
     ("1 GB log", "inspect 1000.log"),
     ("10 MB log", f"check {MEASURED} --log 10.log"),
     ("1 GB log", f"check {MEASURED} --log 1000.log"),
-    ("10 runs", "calibrate --runs 10.csv --out small.profile"),
-    ("100 runs", "calibrate --runs 100.csv --out large.profile"),
+    ("10 runs", "calibrate --runs 10.csv --out small.profile --force"),
+    ("100 runs", "calibrate --runs 100.csv --out large.profile --force"),
     ("20 cells", "notebook 20.json"),
     ("200 cells", "notebook 200.json"),
 ]

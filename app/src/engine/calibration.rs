@@ -1,12 +1,12 @@
 //! A profile, from the user's files and checks.
 
 use flopcast_fit::calibrate::{Evidence, ProbeResults, RunEvidence, calibrate};
-use flopcast_model::observed::Observed;
+use flopcast_fit::check::MeasuredRun;
 use flopcast_model::{InputError, Request};
 use flopcast_notebook::{Block, CheckCell};
 use flopcast_report::calibration::{CalibrationView, add_evidence};
 
-use super::files::{File, completed, import_all};
+use super::files::{File, import_all};
 use super::{Basis, Reading, Section, answer};
 
 /// The profile in use counts as evidence too, so that runs can be added one at a time.
@@ -26,17 +26,17 @@ pub fn profile(
         }
     }
     let (imported, request) = import_all(&others, request, basis);
+    let complete = |run: MeasuredRun| Ok(run.borrowing_from(&request));
     for (name, imported) in imported {
-        match imported.and_then(|imported| add_evidence(&mut evidence, name, imported)) {
+        match imported.and_then(|imported| add_evidence(&mut evidence, name, imported, &complete)) {
             Ok(warnings) => left_out.extend(warnings),
             Err(error) => left_out.push(format!("{name}: {}", error.message)),
         }
     }
-    for run in &mut evidence.runs {
-        run.request = completed(std::mem::take(&mut run.request), &request).0;
-    }
     for check in checks {
-        evidence.runs.extend(of_check(check, basis)?);
+        let label = if check.title.is_empty() { "The checked run" } else { &check.title };
+        let run = RunEvidence::as_checked(label.into(), check.measured_run()?, basis.planner())?;
+        evidence.runs.push(run);
     }
     let calibration = calibrate(&evidence, flopcast_data::catalog(), &basis.constants)?;
     let CalibrationView { title, changes, errors, runs, notes, left_out: unused, .. } =
@@ -54,21 +54,4 @@ pub fn profile(
     );
     let title = if profile.is_some() { &title } else { "No measurement could be used" };
     Ok(Reading { sections: vec![Section::new(title, blocks)], profile, ..Reading::default() })
-}
-
-/// A typed step time is of the layout that the check shows, which search may have chosen.
-fn of_check(check: &CheckCell, basis: &Basis) -> Result<Option<RunEvidence>, InputError> {
-    let label = if check.title.is_empty() { "The checked run".into() } else { check.title.clone() };
-    Ok(match (check.step_time_s, &check.log) {
-        (Some(seconds), _) => {
-            let request = basis.planner().best(&check.request)?.setup.to_request(&basis.catalog);
-            Some(RunEvidence { label, request, observed: Observed::from_step_time(seconds) })
-        }
-        (None, Some(log)) => Some(RunEvidence {
-            label,
-            request: check.request.clone(),
-            observed: Observed::clone(log),
-        }),
-        (None, None) => None,
-    })
 }

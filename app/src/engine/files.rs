@@ -1,6 +1,7 @@
 //! The user's own files. Only what is parsed from them leaves here, never their text.
 
 use flopcast_fit::calibrate::{ProbeResults, Profile};
+use flopcast_fit::check::borrow_missing;
 use flopcast_import::{Imported, Reader};
 use flopcast_model::observed::CollectiveTest;
 use flopcast_model::{InputError, Request};
@@ -95,7 +96,9 @@ impl Reading {
             Inspection::new(&imported);
         let mut blocks = vec![Block::Text(title)];
         blocks.extend((!figures.rows.is_empty()).then(|| answer::table(figures)));
-        let (request, borrowed) = completed(imported.request(), plan);
+        let mut request = imported.request();
+        let borrowed: Vec<_> =
+            borrow_missing(&mut request, plan).iter().map(|part| part.name).collect();
         let cells_before = self.cells.len();
         match imported {
             Imported::Model(_) => self.with_model = Some(plan.clone()),
@@ -148,25 +151,4 @@ fn network(test: &CollectiveTest, plan: &Request, basis: &Basis) -> Vec<Block> {
         }
         Err(error) => vec![Block::Problem(error)],
     }
-}
-
-/// A file's request, with the model and hardware of `plan` where it has none, and which those are.
-pub fn completed(mut own: Request, plan: &Request) -> (Request, Vec<&'static str>) {
-    let needs: [(&str, &[&str]); 3] = [
-        ("the model", &["model"]),
-        ("the GPU", &["gpu", "node"]),
-        ("the cluster's size", &["nodes", "gpus"]),
-    ];
-    let mut borrowed = Vec::new();
-    for (what, fields) in needs {
-        if fields.iter().all(|field| own.get(field).is_none()) {
-            for (name, value) in plan.values() {
-                if fields.contains(&name.split('.').next().unwrap_or_default()) {
-                    let _ = own.set(&name, &value.to_string());
-                }
-            }
-            borrowed.push(what);
-        }
-    }
-    (own, borrowed)
 }

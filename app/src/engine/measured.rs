@@ -7,7 +7,6 @@ use flopcast_model::{InputError, Request};
 use flopcast_notebook::Block;
 use flopcast_report::{BaselineView, RunSet, Summary};
 
-use super::files::completed;
 use super::{Basis, Reading, Section, answer};
 
 /// Of each file. A run may need a search of its own, and the command line takes any number.
@@ -35,9 +34,11 @@ pub fn describe(mut files: Vec<File>, plan: &Request, basis: &Basis, reading: &m
     let summary = Summary::new(measured, baseline, basis.planner(), false);
     reading.summary = (!summary.tables.is_empty()).then(|| summary.to_markdown());
     reading.has_baseline = baselines > 0;
-    let Summary { tables, conditions, slow, left_out } = summary;
+    let Summary { tables, conditions, slow, warnings, left_out } = summary;
     blocks.extend(tables.into_iter().map(|(_, table)| answer::table(table)));
-    for (title, items) in [("", conditions), ("Slow runs", slow), ("Left out", left_out)] {
+    let lists =
+        [("", conditions), ("Slow runs", slow), ("Warnings", warnings), ("Left out", left_out)];
+    for (title, items) in lists {
         blocks.extend((!items.is_empty()).then(|| Block::List { title: title.into(), items }));
     }
     reading.sections.push(Section::new(&title, blocks));
@@ -56,7 +57,7 @@ fn runs_in(files: &[File], plan: &Request) -> RunSet {
             }
             whole => whole.clone(),
         };
-        if let Err(error) = set.add(name, shown, &|own| Ok(completed(own, plan).0)) {
+        if let Err(error) = set.add(name, shown, &|run| Ok(run.borrowing_from(plan))) {
             set.errors.push(format!("{name}: {}", error.message));
         }
     }

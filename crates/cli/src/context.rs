@@ -23,6 +23,7 @@ pub struct Context {
     pub constants: Constants,
     /// Already applied to the other two.
     pub profile: Option<Profile>,
+    pub profile_path: Option<PathBuf>,
 }
 
 impl Context {
@@ -42,7 +43,7 @@ impl Context {
         if let Some(summary) = profile.as_ref().map(profile_summary) {
             output::note(format_args!("{summary}. It is not applied to any other GPU."));
         }
-        Ok(Self { catalog, constants, profile })
+        Ok(Self { catalog, constants, profile, profile_path: args.profile.clone() })
     }
 }
 

@@ -61,13 +61,33 @@ pub fn write_all(files: &[NewFile]) -> Result<()> {
     Ok(())
 }
 
-/// The contents in a temporary file beside their destination, so that a rename can place them.
-fn stage(file: &NewFile) -> Result<NamedTempFile> {
-    let replaceable = fs::metadata(file.path).map_or(true, |found| found.is_file());
+/// Whether two paths lead to one file that exists.
+pub fn is_same(one: &Path, other: &Path) -> bool {
+    one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
+}
+
+/// Fails where [`write`] would, but for a full disk, and leaves nothing behind.
+pub fn check_writable(path: &Path) -> Result<()> {
+    let check = || {
+        let existing = folder_of(path)?.ancestors().find(|folder| folder.exists());
+        anyhow::Ok(tempfile::tempfile_in(existing.unwrap_or(Path::new(".")))?)
+    };
+    check().map(drop).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// The folder of a file that is about to be written.
+fn folder_of(path: &Path) -> Result<&Path> {
+    let replaceable = fs::metadata(path).map_or(true, |found| found.is_file());
     ensure!(replaceable, "it exists and is not a regular file. Give another path");
-    let folder = file.path.parent().filter(|folder| !folder.as_os_str().is_empty());
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
     let folder = folder.unwrap_or(Path::new("."));
     ensure!(!folder.is_file(), "{} is a file, not a folder. Give another path", folder.display());
+    Ok(folder)
+}
+
+/// The contents in a temporary file beside their destination, so that a rename can place them.
+fn stage(file: &NewFile) -> Result<NamedTempFile> {
+    let folder = folder_of(file.path)?;
     fs::create_dir_all(folder)?;
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]

@@ -15,14 +15,12 @@ const PIECE_BYTES: usize = 1 << 18;
 /// The path `-` is standard input.
 pub fn read(path: &Path, catalog: &Catalog) -> Result<Imported> {
     let ((source, length), refused) = (files::open(path)?, files::refusal(path));
-    Reader::check_size(length).map_err(&refused)?;
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let mut reader = Reader::named(&name).of_length(length).map_err(&refused)?;
     let failed = || files::unreadable(path);
     let mut text =
         DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
-    let (mut reader, mut piece) = (
-        Reader::named(&path.file_name().unwrap_or_default().to_string_lossy()),
-        Vec::with_capacity(PIECE_BYTES),
-    );
+    let mut piece = Vec::with_capacity(PIECE_BYTES);
     while text.by_ref().take(PIECE_BYTES as u64).read_to_end(&mut piece).with_context(failed)? > 0 {
         reader.feed(&piece).map_err(&refused)?;
         piece.clear();

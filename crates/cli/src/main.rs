@@ -5,6 +5,7 @@
 
 mod commands;
 mod context;
+mod destination;
 mod files;
 mod imports;
 mod measured;
@@ -41,14 +42,22 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
-    match Context::load(&cli.context).and_then(|context| cli.command.run(&context)) {
+    match run() {
         Ok(Answer::Yes) => ExitCode::SUCCESS,
         Ok(Answer::No) => ExitCode::from(EXIT_NO),
         Err(error) => {
             output::note(format_args!("error: {}", describe(&error)));
             ExitCode::from(EXIT_BAD_INPUT)
         }
+    }
+}
+
+fn run() -> anyhow::Result<Answer> {
+    match Cli::try_parse() {
+        Ok(cli) => cli.command.run(&Context::load(&cli.context)?),
+        Err(error) if error.use_stderr() => error.exit(),
+        // The help or the version. Clap's own exit would ignore a failure to print it.
+        Err(text) => output::stream(|_| text.print()).map(|()| Answer::Yes),
     }
 }
 

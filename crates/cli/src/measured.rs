@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Error, Result, anyhow};
+use flopcast_fit::check::MeasuredRun;
 use flopcast_import::Imported;
 use flopcast_model::Request;
 use flopcast_report::{RunSet, format};
@@ -22,18 +23,18 @@ pub fn add(set: &mut RunSet, path: &Path, imported: Imported, given: &Request) -
     if let Imported::Log(log) = &imported {
         imports::report(path, &log.setup, given);
     }
-    set.add(&path.display().to_string(), imported, &|own| given.over(own))
-        .map_err(files::refusal(path))
+    let complete = |run: MeasuredRun| Ok(MeasuredRun { request: given.over(run.request)?, ..run });
+    set.add(&path.display().to_string(), imported, &complete).map_err(files::refusal(path))
 }
 
-pub fn warn_of_left_out(lines: Vec<String>) {
+pub fn warn(lines: Vec<String>) {
     format::shortened(lines).iter().for_each(|line| output::note(format_args!("warning: {line}")));
 }
 
 /// The error for runs that could not be used, or for having none.
 pub fn unusable(lines: Vec<String>) -> Error {
     if lines.is_empty() {
-        return anyhow!("the table holds no run that finished. Give one with a step time");
+        return anyhow!("the table holds no run. Give one with a step time");
     }
     anyhow!(format::shortened(lines).join("\n       "))
 }

@@ -132,3 +132,13 @@ fn control_characters_in_a_name_do_not_reach_the_terminal() {
     let ran = flopcast("plan --model '\u{1b}[2J' --gpu h100-sxm --nodes 1").exits(2);
     assert!(!ran.stderr.contains('\u{1b}'));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn help_that_cannot_be_printed_is_an_error() {
+    for arguments in ["--help", "plan --help", "--version"] {
+        let full = std::fs::File::create("/dev/full").unwrap();
+        let ran = common::command(arguments).stdout(full).output().unwrap();
+        assert_eq!(ran.status.code(), Some(2), "{arguments}");
+    }
+}

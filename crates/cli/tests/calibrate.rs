@@ -40,6 +40,10 @@ impl Folder {
         fs::write(self.0.path().join(name), text).unwrap();
     }
 
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.0.path().join(name)).unwrap()
+    }
+
     fn has(&self, name: &str) -> bool {
         self.0.path().join(name).exists()
     }
@@ -102,6 +106,64 @@ fn any_mix_of_measurements_makes_one_profile() {
         (&report["runs"][5]["label"], &report["runs"][5]["measured"]),
         (&"train.log".into(), &7.0.into())
     );
+}
+
+#[test]
+fn the_same_measurements_count_once() {
+    let folder = Folder::with_runs(1.1);
+    folder.write("probe.json", PROBE);
+    folder.write("nccl.txt", ALL_GATHER);
+    let all = "calibrate --probe probe.json --nccl nccl.txt --runs runs.csv";
+    folder.run(&format!("{all} --out once.json")).exits(0);
+    for again in ["--profile once.json", "runs.csv"] {
+        let ran = folder.run(&format!("{all} {again} --out twice.json --force")).exits(0);
+        ran.prints("Each counts once");
+        assert_eq!(folder.read("twice.json"), folder.read("once.json"));
+    }
+}
+
+#[test]
+fn a_check_under_a_profile_says_so() {
+    let folder = Folder::with_runs(1.2);
+    folder.run("calibrate --runs runs.csv --out p.json").exits(0);
+    let check = |flags: &str| folder.run(&format!("check {JOB} --step-time 9 {flags}"));
+    check("--gpu h100-sxm --profile p.json").prints("calibrated forecast");
+    assert_eq!(check("--gpu h100-sxm --profile p.json --json").json()["calibrated"], true);
+    assert_eq!(check("--gpu h200-sxm --profile p.json --json").json()["calibrated"], false);
+    folder.run("check --runs runs.csv --profile p.json").exits(0).prints("(calibrated)");
+}
+
+#[test]
+fn no_file_is_replaced_unasked() {
+    let folder = Folder::with_runs(1.0);
+    let by_hand = r#"{"format": "flopcast-profile", "version": 1, "gpu": "h100-sxm",
+        "factors": {"matmul": 1.1}}"#;
+    folder.write("p.json", by_hand);
+    for command in ["calibrate --runs runs.csv", "probe"] {
+        for more in ["", "--profile p.json"] {
+            folder.run(&format!("{command} {more} --out p.json")).refuses("Give --force");
+        }
+        folder.run(&format!("{command} --out -")).refuses("give a file");
+        folder.run(&format!("{command} --out p.json/a/b")).refuses("cannot write");
+    }
+    assert_eq!((&*folder.read("p.json"), folder.has("-")), (by_hand, false));
+    folder.run("calibrate --runs runs.csv --out p.json --force").exits(0);
+    assert!(folder.read("p.json").contains("runs.csv, line 2"));
+}
+
+#[test]
+#[cfg(unix)]
+fn a_replaced_file_keeps_its_link_and_its_permissions() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let folder = Folder::with_runs(1.0);
+    let (file, link) = (folder.0.path().join("p.json"), folder.0.path().join("link.json"));
+    symlink("p.json", &link).unwrap();
+    folder.run("calibrate --runs runs.csv --out link.json").refuses("exists");
+    folder.write("p.json", "old");
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o600)).unwrap();
+    folder.run("calibrate --runs runs.csv --out link.json --force").exits(0);
+    assert!(link.is_symlink() && folder.read("p.json").contains("flopcast-profile"));
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
 
 #[test]

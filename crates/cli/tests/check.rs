@@ -2,19 +2,11 @@
 
 mod common;
 
-use std::fs;
+use std::collections::BTreeMap;
 
-use common::{Ran, flopcast, flopcast_in};
-use tempfile::TempDir;
+use common::{flopcast, with_files};
 
 const JOB: &str = "--model llama3-8b --gpu h100-sxm --nodes 4 --seq-len 8192 --global-batch 32";
-
-/// Runs a command in a folder that holds these files.
-fn with_files(files: &[(&str, &str)], arguments: &str) -> Ran {
-    let folder = TempDir::new().unwrap();
-    files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
-    flopcast_in(folder.path(), arguments)
-}
 
 fn megatron_log(ms: u32, batch: u32) -> String {
     let line = |step| {
@@ -137,7 +129,24 @@ fn the_runs_that_are_left_of_two_tables_are_not_taken_for_one_job() {
         )
     };
     let files = [("new.csv", &*table("4", ",oom")), ("old.csv", &*table(",oom", "40"))];
-    with_files(&files, "check --runs new.csv --baseline old.csv").refuses("none is left");
+    let ran = with_files(&files, "check --runs new.csv --baseline old.csv").exits(2);
+    assert!(ran.stderr.contains("new.csv, line 2: baseline"), "{}", ran.stderr);
+}
+
+#[test]
+fn a_summary_shows_no_guess_as_measured() {
+    let cells = |file: &str, flags: &str| {
+        let text = with_files(&[("a", file)], &format!("summary a --csv {flags}")).exits(0).stdout;
+        let mut table = csv::Reader::from_reader(text.as_bytes());
+        table.deserialize::<BTreeMap<String, String>>().next().unwrap().unwrap()
+    };
+    let searched = cells(&format!("{COLUMNS}llama3-70b,h100-sxm,64,8192,128,14\n"), "");
+    let logged = cells(&megatron_log(9000, 32), "--model llama3-8b --gpu h100-sxm --gpus 8");
+    for row in [&searched, &logged] {
+        assert_eq!(["MBS", "TP", "PP", "CP", "VP"].map(|column| &row[column]), [""; 5]);
+    }
+    assert_eq!((&*searched["GBS"], &*logged["GBS"]), ("128", "32"));
+    assert_eq!(logged["Assumed"], "seq_len 8192");
 }
 
 #[test]

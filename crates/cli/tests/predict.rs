@@ -5,7 +5,7 @@ mod common;
 use std::collections::HashMap;
 use std::fs;
 
-use common::{Ran, flopcast, flopcast_in, number};
+use common::{Ran, flopcast, flopcast_in, number, with_files};
 
 type Row = HashMap<String, String>;
 
@@ -94,4 +94,46 @@ fn a_file_that_is_no_table_is_bad_input() {
     predict("", "").refuses("runs.csv");
     predict([0xff, 0, 0x9c, 1], "").refuses("runs.csv");
     flopcast("predict no-such-file.csv").refuses("cannot read no-such-file.csv");
+}
+
+#[test]
+fn a_peak_over_capacity_that_is_not_called_oom_says_why() {
+    let runs = "model,gpu,gpus,seq_len,global_batch\n\
+                llama3-8b,h100-sxm,8,8192,128\nllama3-8b,h100-sxm,8,1024,128\n";
+    let rows = parsed(predict(runs, ""));
+    assert!(figure(&rows[0], "peak_memory_gib") > 80.0 && rows[0]["fit"] == "tight");
+    assert!(rows[0]["note"].starts_with("over the GPU's 79."), "{:?}", rows[0]);
+    assert_eq!(rows[1]["note"], "");
+}
+
+#[test]
+fn a_column_that_means_a_field_is_read_or_refused() {
+    let under = |names: &str| {
+        predict(format!("model,gpu,gpus,{names}\nllama3-8b,h100-sxm,8,2048,64,2\n"), "")
+    };
+    let expected = parsed(under("seq_len,global_batch,tp"));
+    for names in ["sequence_length,global_batch_size,tensor_parallel", "SeqLen,GBS,TP size"] {
+        assert_eq!(parsed(under(names)), expected);
+    }
+    under("sequence_length,batch_size,tensor_parallel").refuses("global_batch or micro_batch");
+    under("seq_lne,global_batch,tp").refuses("Name it seq_len");
+    let beside_its_own = parsed(under("seq_len,global_batch,batch_size"));
+    assert_eq!(beside_its_own, parsed(under("seq_len,global_batch,pp_schedule")));
+}
+
+#[test]
+fn a_file_of_another_kind_is_not_quoted() {
+    let files = [
+        "[model]\nname = \"hf_secret\"\n",
+        "[id]\nhf_secret\n",
+        "train(args, model, optimizer, token=\"hf_secret\")\nhf_secret\n",
+        "\"hf_secret\"",
+    ];
+    for file in files {
+        for command in ["predict a", "accuracy a", "notebook a", "predict runs --models a"] {
+            let runs = "model,gpu,gpus\nllama3-8b,h100-sxm,8\n";
+            let ran = with_files(&[("a", file), ("runs", runs)], command).exits(2);
+            assert!(!(ran.stdout + &ran.stderr).contains("secret"), "{command}: {file}");
+        }
+    }
 }

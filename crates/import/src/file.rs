@@ -27,6 +27,8 @@ pub fn read(bytes: &[u8], catalog: &Catalog) -> Result<Imported, InputError> {
 pub struct Reader {
     name: String,
     bytes: u64,
+    /// The whole file's size, where that is known before reading.
+    length: u64,
     /// Known once the start is in.
     kind: Option<Kind>,
     /// The start, or all of a table or a model's config.
@@ -49,8 +51,12 @@ impl Reader {
         Self { name: name.into(), ..Self::default() }
     }
 
-    /// Refuses a file by its size, where that is known before reading.
-    pub fn check_size(bytes: u64) -> Result<(), InputError> {
+    /// For a file whose size is known, so that one past its kind's limit is refused unread.
+    pub fn of_length(self, length: u64) -> Result<Self, InputError> {
+        Self::check_size(length).map(|()| Self { length, ..self })
+    }
+
+    fn check_size(bytes: u64) -> Result<(), InputError> {
         if bytes <= LARGEST_LOG_BYTES {
             return Ok(());
         }
@@ -69,7 +75,7 @@ impl Reader {
         if self.held.len() < START_BYTES {
             return Ok(());
         }
-        let size = self.held.len() + rest.len();
+        let size = usize::try_from(self.bytes.max(self.length)).unwrap_or(usize::MAX);
         match self.kind()? {
             Kind::Runs => table::check_size(size)?,
             Kind::Model => hf::check_size(size)?,

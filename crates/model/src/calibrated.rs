@@ -60,6 +60,10 @@ impl Constants {
         for_runs.from_kernels.as_deref().unwrap_or(for_runs)
     }
 
+    pub fn is_calibrated_on(&self, cluster: &Cluster) -> bool {
+        self.calibrated.iter().any(|calibrated| calibrated.holds_on(cluster))
+    }
+
     pub fn is_calibrated_for(&self, scenario: &Scenario) -> bool {
         self.calibrated.iter().any(|calibrated| calibrated.holds_for(scenario))
     }

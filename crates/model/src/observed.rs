@@ -7,6 +7,8 @@ use crate::{Collective, MOST_GPUS, Measurement, MemoryKind, Request};
 
 /// With fewer steady steps than this, one slow step can decide the median.
 pub const FEWEST_STEPS_TO_JUDGE: f64 = 5.0;
+/// Healthy steps differ by a few percent, and as often one way as the other.
+const MOST_MEAN_OVER_MEDIAN: f64 = 1.05;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Observed {
@@ -36,9 +38,14 @@ impl Observed {
         Self { memory, ..measured.step_time_s.map(Self::from_step_time).unwrap_or_default() }
     }
 
-    /// Seconds for an optimizer step, where the log tells.
+    /// The median seconds of an optimizer step, where the log tells.
     pub fn step_time_s(&self) -> Option<f64> {
         self.timing.as_ref().filter(|timing| !timing.per_token).map(|timing| timing.median_s)
+    }
+
+    /// The same with stalls, which is what the job's throughput follows.
+    pub fn mean_step_time_s(&self) -> Option<f64> {
+        self.timing.as_ref().filter(|timing| !timing.per_token).map(|timing| timing.mean_s)
     }
 }
 
@@ -48,6 +55,7 @@ pub struct Timing {
     /// Whether the seconds are for one token on one GPU, as the log gave a rate but no batch.
     pub per_token: bool,
     pub median_s: f64,
+    /// The steps' time over their number, so stalls count.
     pub mean_s: f64,
     /// The 10th percentile.
     pub low_s: f64,
@@ -73,6 +81,11 @@ impl Timing {
     /// The width of the middle 80% of the readings, as a share of their median.
     pub fn spread(&self) -> f64 {
         (self.high_s - self.low_s) / self.median_s
+    }
+
+    /// Whether some steps are so slow that the median misleads.
+    pub fn has_stalls(&self) -> bool {
+        self.mean_s > MOST_MEAN_OVER_MEDIAN * self.median_s
     }
 
     pub fn has_too_few_steps(&self) -> bool {
@@ -118,7 +131,11 @@ pub struct Clues {
     pub few_workers: bool,
     /// The allocator ran out, emptied its cache and tried again.
     pub allocation_retries: bool,
+    /// The run ended for want of GPU memory.
     pub out_of_memory: bool,
+    /// The run ended in another error.
+    #[serde(default)]
+    pub crashed: bool,
 }
 
 choice! {

@@ -12,10 +12,12 @@ use crate::format::{self, MOST_LISTED, shortened};
 use crate::{RunSet, Table};
 
 /// Adds a log, nccl-tests output or a runs table, and returns a warning for each row left out.
+/// `complete` is as for [`RunSet::add`].
 pub fn add_evidence(
     evidence: &mut Evidence,
     file: &str,
     imported: Imported,
+    complete: &dyn Fn(MeasuredRun) -> Result<MeasuredRun, InputError>,
 ) -> Result<Vec<String>, InputError> {
     let mut set = RunSet::default();
     match imported {
@@ -24,12 +26,17 @@ pub fn add_evidence(
                 tests.into_iter().map(|test| (format!("{file}, {}", test.program), test));
             evidence.collective_tests.extend(labelled);
         }
-        other => set.add(file, other, &Ok)?,
+        other => set.add(file, other, complete)?,
     }
-    for (label, MeasuredRun { request, observed, .. }) in set.labels.into_iter().zip(set.runs) {
+    for (mut label, run) in set.labels.into_iter().zip(set.runs) {
+        let MeasuredRun { request, observed, borrowed, .. } = run;
+        if !borrowed.is_empty() {
+            let parts: Vec<_> = borrowed.iter().map(|part| part.name).collect();
+            label += &format!(" ({} taken from your plan)", parts.join(" and "));
+        }
         evidence.runs.push(RunEvidence { label, request, observed });
     }
-    Ok(shortened([set.errors, set.unfinished].concat()))
+    Ok(shortened(set.errors))
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -156,6 +163,10 @@ fn changes(profile: &Profile) -> Table {
 fn notes(calibration: &Calibration) -> Vec<String> {
     let profile = &calibration.profile;
     let mut notes = Vec::new();
+    if calibration.repeated > 0 {
+        let repeated = format::counted(calibration.repeated as f64, "measurement");
+        notes.push(format!("{repeated} came more than once. Each counts once."));
+    }
     if calibration.adds_gpu {
         notes.push(format!(
             "The catalog lacks this GPU, so the profile adds it as {}. Its peak rates, and so its MFU, are inferred from the timings.",

@@ -92,7 +92,9 @@ pub fn observed_table(observed: &Observed) -> Table {
         value.into_iter().for_each(|value| table.row([label.into(), value]))
     };
     let timing = observed.timing.as_ref().filter(|timing| !timing.per_token);
-    row("Step time", timing.map(|timing| format::seconds(timing.median_s)));
+    let of_steps = timing.filter(|timing| timing.steps.is_some());
+    row("Step time", timing.map(|timing| format::seconds(timing.mean_s)));
+    row("Median step", of_steps.map(|timing| format::seconds(timing.median_s)));
     row("Spread", timing.and_then(spread));
     let counted =
         |kind| if kind == MemoryKind::Unstated { String::new() } else { format!(" {kind}") };
@@ -130,8 +132,17 @@ pub fn log_notes(observed: &Observed) -> Vec<String> {
             "There are too few steady steps to judge. Run at least 20 steps.",
         ),
         (observed.clues.out_of_memory, "The run ran out of GPU memory."),
+        (
+            observed.clues.crashed && !observed.clues.out_of_memory,
+            "The log ends in an error. See its last lines.",
+        ),
     ];
-    notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.into()).collect()
+    let stalls = timing.filter(|timing| timing.has_stalls()).map(|timing| {
+        let lost = format::percent(1.0 - timing.median_s / timing.mean_s);
+        format!("Some steps are far slower than the median, which costs {lost} of the throughput.")
+    });
+    let notes = notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.into());
+    notes.chain(stalls).collect()
 }
 
 fn tests_table(tests: &[CollectiveTest]) -> Table {
@@ -198,6 +209,7 @@ fn log_json(log: &TrainingLog) -> serde_json::Value {
     json!({
         "framework": log.framework,
         "step_time_s": observed.step_time_s(),
+        "mean_step_time_s": observed.mean_step_time_s(),
         "step_time_p10_s": of_step(|timing| timing.low_s),
         "step_time_p90_s": of_step(|timing| timing.high_s),
         "steady_steps": timing.and_then(|timing| timing.steps).map(Value::Number),

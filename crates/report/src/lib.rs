@@ -26,7 +26,8 @@ pub use assumptions::{assumptions, price, warnings};
 pub use breakdown::{memory_table, operators_table, time_table};
 pub use calendar::{calendar_table, input_table, input_verdict, limits_verdict};
 pub use check::{
-    BaselineView, CheckView, Matrix, NetworkView, Summary, SuspectView, verdict_label,
+    BaselineView, CheckView, Matrix, NetworkView, Summary, SuspectView, verdict_cause,
+    verdict_label,
 };
 pub use clusters::{clusters_table, clusters_verdict, clusters_warnings};
 pub use inspect::{Inspection, inspection_json, log_notes, observed_table};

@@ -2,15 +2,13 @@
 
 use flopcast_fit::check::{MeasuredRun, pair};
 use flopcast_import::Imported;
-use flopcast_model::{InputError, Request};
+use flopcast_model::InputError;
 
 #[derive(Default)]
 pub struct RunSet {
     /// One for each run.
     pub labels: Vec<String>,
     pub runs: Vec<MeasuredRun>,
-    /// A line for each row that ran out of memory, and so has no speed.
-    pub unfinished: Vec<String>,
     /// A line for each run that cannot be read, with the cause.
     pub errors: Vec<String>,
 }
@@ -21,29 +19,25 @@ impl RunSet {
         &mut self,
         file: &str,
         imported: Imported,
-        complete: &dyn Fn(Request) -> Result<Request, InputError>,
+        complete: &dyn Fn(MeasuredRun) -> Result<MeasuredRun, InputError>,
     ) -> Result<(), InputError> {
-        let mut add = |label: String, run: Result<MeasuredRun, InputError>| match run
-            .and_then(|run| Ok(MeasuredRun { request: complete(run.request)?, ..run }))
-        {
-            Ok(run) => {
-                self.labels.push(label);
-                self.runs.push(run);
-            }
-            Err(error) => self.errors.push(format!("{label}: {error}")),
-        };
+        let mut add =
+            |label: String, run: Result<MeasuredRun, InputError>| match run.and_then(complete) {
+                Ok(run) => {
+                    self.labels.push(label);
+                    self.runs.push(run);
+                }
+                Err(error) => self.errors.push(format!("{label}: {error}")),
+            };
         match imported {
             Imported::Log(log) => {
                 let (request, observed) = (log.setup.request, log.observed);
-                add(file.into(), Ok(MeasuredRun { request, observed, is_record: true }));
+                let run = MeasuredRun { request, observed, is_record: true, borrowed: Vec::new() };
+                add(file.into(), Ok(run));
             }
             Imported::Runs(table) => {
                 for row in table.rows {
-                    let label = format!("{file}, line {}", row.line);
-                    match row.value.map(MeasuredRun::of_row).transpose() {
-                        Some(run) => add(label, run),
-                        None => self.unfinished.push(format!("{label}: it ran out of memory")),
-                    }
+                    add(format!("{file}, line {}", row.line), row.value.map(MeasuredRun::of_row));
                 }
             }
             _ => {
@@ -60,7 +54,7 @@ impl RunSet {
 
     /// Its run, if it was given no other, not even one that was left out.
     pub fn only(&self) -> Option<&MeasuredRun> {
-        let given = self.runs.len() + self.unfinished.len() + self.errors.len();
+        let given = self.runs.len() + self.errors.len();
         self.runs.first().filter(|_| given == 1)
     }
 

@@ -30,8 +30,13 @@ impl Table {
     }
 
     /// Drops the columns in which every cell is empty.
-    pub fn without_empty_columns(mut self) -> Self {
-        for column in (0..self.header.len()).rev() {
+    pub fn without_empty_columns(self) -> Self {
+        self.without_empty_columns_from(0)
+    }
+
+    /// The columns before `first` stay, even empty.
+    pub fn without_empty_columns_from(mut self, first: usize) -> Self {
+        for column in (first..self.header.len()).rev() {
             if self.rows.iter().all(|row| row[column].is_empty()) {
                 self.header.remove(column);
                 self.rows.iter_mut().for_each(|row| drop(row.remove(column)));

@@ -3,23 +3,25 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use flopcast_fit::calibrate::{Evidence, ProbeResults, calibrate};
+use flopcast_fit::calibrate::{Evidence, ProbeResults, Profile, calibrate};
 use flopcast_import::Imported;
 use flopcast_import::table::read_runs;
 use flopcast_report::calibration::{CalibrationView, add_evidence};
 
 use super::Answer;
 use crate::context::{Context, read_stored};
+use crate::destination::Destination;
 use crate::setup::SetupArgs;
 use crate::{files, imports, output, tables};
 
 const EXAMPLES: &str = "Examples:
   flopcast calibrate --runs runs.csv --out cluster.json
-  flopcast calibrate --probe probe.json --nccl all_gather.txt --node dgx-h100 --out cluster.json
-  flopcast calibrate --log train.log --model llama3-8b --gpu h100-sxm --nodes 4 --out cluster.json
+  flopcast calibrate --probe probe.json --nccl all_gather.txt --node dgx-h100 --out probed.json
+  flopcast calibrate --profile cluster.json --log train.log --model llama3-8b --gpu h100-sxm --nodes 4 --out cluster.json
   flopcast plan --profile cluster.json --model llama3-70b --gpu h100-sxm --nodes 8
 
-SETUP flags apply to every run and test. With --profile, that profile's measurements count too.";
+SETUP flags apply to every run and test. With --profile, that profile's measurements count too,
+and --out may name it.";
 
 /// Fit a profile of your cluster, for `--profile`
 #[derive(clap::Args)]
@@ -44,6 +46,9 @@ pub struct Args {
     /// Where to write the profile
     #[arg(long, value_name = "PROFILE")]
     out: PathBuf,
+    /// Replace the file if it exists
+    #[arg(long)]
+    force: bool,
     /// Also fit runs that look broken
     #[arg(long)]
     include_suspect: bool,
@@ -55,13 +60,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Answer> {
-    let inputs =
-        [&args.runs, &args.log, &args.nccl, &args.probe].into_iter().flatten().chain(&args.models);
-    if let Ok(out) = args.out.canonicalize()
-        && inputs.filter_map(|input| input.canonicalize().ok()).any(|input| input == out)
-    {
-        bail!("--out: {} is one of the measurements. Give another path", args.out.display());
-    }
+    let destination = destination(&args, context)?;
     let calibration =
         calibrate(&gather(&args, context)?, flopcast_data::catalog(), &context.constants)?;
     let view = CalibrationView::new(&calibration);
@@ -71,7 +70,7 @@ pub fn run(args: Args, context: &Context) -> Result<Answer> {
     let left_out = output::bullets("Left out", &left_out);
     let usable = calibration.has_evidence();
     if usable {
-        files::write(&args.out, calibration.profile.to_json())?;
+        destination.write(calibration.profile.to_json())?;
     } else if !view.has_suspects {
         bail!("there is no measurement to fit, so no profile was written\n{left_out}");
     }
@@ -90,6 +89,18 @@ pub fn run(args: Args, context: &Context) -> Result<Answer> {
         output::print_sections(["No profile was written.".into(), left_out])?;
     }
     Ok(usable.into())
+}
+
+fn destination(args: &Args, context: &Context) -> Result<Destination> {
+    let is_out = |path: &PathBuf| files::is_same(path, &args.out);
+    let measurements = [&args.runs, &args.log, &args.nccl, &args.probe].into_iter().flatten();
+    if measurements.chain(&args.models).any(is_out) {
+        bail!("--out: {} is one of the measurements. Give another path", args.out.display());
+    }
+    // An update carries the measurements over. A profile with none holds factors set by hand.
+    let is_update = context.profile_path.as_ref().is_some_and(is_out)
+        && context.profile.as_ref().is_some_and(Profile::has_evidence);
+    Destination::new(&args.out, args.force || is_update)
 }
 
 fn gather(args: &Args, context: &Context) -> Result<Evidence> {
@@ -112,7 +123,7 @@ fn gather(args: &Args, context: &Context) -> Result<Evidence> {
     for (path, imported) in tables.chain(others) {
         let file = path.display().to_string();
         let warnings =
-            add_evidence(&mut evidence, &file, imported?).map_err(files::refusal(path))?;
+            add_evidence(&mut evidence, &file, imported?, &Ok).map_err(files::refusal(path))?;
         warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
     }
     evidence.models = Some(catalog.models);

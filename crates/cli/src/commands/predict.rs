@@ -6,14 +6,16 @@ use std::thread;
 
 use anyhow::Result;
 use flopcast_import::table::{Row, read_setups};
-use flopcast_model::{Catalog, Constants, Fit, InputError, MemoryKind, Run, RunRow};
+use flopcast_model::{Catalog, Constants, Fit, Forecast, InputError, MemoryKind, Run, RunRow};
+use flopcast_report::format;
 use serde::Serialize;
 
 use super::Answer;
 use crate::context::Context;
 use crate::{output, tables};
 
-const COLUMNS: &str = "row,step_time_s,step_time_low_s,step_time_high_s,peak_memory_gib,fit,error";
+const COLUMNS: &str =
+    "row,step_time_s,step_time_low_s,step_time_high_s,peak_memory_gib,fit,error,note";
 
 const EXAMPLES: &str = "Examples:
   flopcast predict runs.csv
@@ -43,6 +45,7 @@ struct Predicted {
     peak_memory_gib: Option<f64>,
     fit: Fit,
     error: Option<String>,
+    note: Option<String>,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Answer> {
@@ -93,7 +96,24 @@ fn predict(run: &Run, constants: &Constants) -> Predicted {
         peak_memory_gib: Some(forecast.memory.of_kind(kind)),
         fit: forecast.fit,
         error: broken_rule.flatten().map(|error| error.to_string()),
+        note: over_capacity(run, &forecast, kind),
     }
+}
+
+/// Why a row is not called out of memory, though a figure of it is over the GPU's capacity.
+fn over_capacity(run: &Run, forecast: &Forecast, kind: MemoryKind) -> Option<String> {
+    let (needed, capacity) = (forecast.memory.needed_gib(), run.setup.cluster.gpu.cuda_total_gib);
+    if !forecast.fit.runs() || needed.max(forecast.memory.of_kind(kind)) <= capacity {
+        return None;
+    }
+    let reason = if needed <= capacity {
+        "the excess is cache that PyTorch frees under pressure"
+    } else if run.row.request.layout.recompute.is_none() {
+        "the row does not state its recomputation, and may run with more of it"
+    } else {
+        "the excess is within the memory forecast's error"
+    };
+    Some(format!("over the GPU's {}: {reason}", format::gib(capacity)))
 }
 
 fn unreadable(error: InputError) -> Predicted {
@@ -104,5 +124,6 @@ fn unreadable(error: InputError) -> Predicted {
         peak_memory_gib: None,
         fit: Fit::Invalid,
         error: Some(error.to_string()),
+        note: None,
     }
 }

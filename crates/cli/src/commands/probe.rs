@@ -10,12 +10,13 @@ use flopcast_report::probe::ProbeView;
 
 use super::Answer;
 use crate::context::{Context, read_stored};
+use crate::destination::Destination;
+use crate::output;
 use crate::setup::SetupArgs;
-use crate::{files, output};
 
 const EXAMPLES: &str = "Examples:
   flopcast probe --out probe.json
-  flopcast probe --out probe.json --model llama3-70b --gpu h100-sxm --nodes 8
+  flopcast probe --out llama.json --model llama3-70b --gpu h100-sxm --nodes 8
   flopcast calibrate --probe probe.json --out cluster.json
 
 It needs Linux and an NVIDIA driver for CUDA 12 or 13. It finds cuBLASLt, cuDNN 9, NVRTC and NCCL in
@@ -30,6 +31,9 @@ pub struct Args {
     /// Where to write the results, for `calibrate --probe`
     #[arg(long, value_name = "FILE", required_unless_present = "show")]
     out: Option<PathBuf>,
+    /// Replace the file if it exists
+    #[arg(long, requires = "out")]
+    force: bool,
     /// About how long to keep the GPUs at work. A short probe misses the power-limited rate
     #[arg(long, value_name = "N", default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..=600))]
     seconds: u32,
@@ -41,12 +45,14 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Answer> {
+    let destination =
+        args.out.as_ref().map(|path| Destination::new(path, args.force)).transpose()?;
     let results = match &args.show {
         Some(path) => read_stored(path, ProbeResults::from_json)?,
         None => measure(&args, context)?,
     };
     // The timings are shown even where they cannot be saved, and saved where they cannot be shown.
-    let saved = args.out.as_ref().map(|path| files::write(path, results.to_json())).transpose();
+    let saved = destination.map(|destination| destination.write(results.to_json())).transpose();
     let view = ProbeView::new(&results, &context.catalog, &context.constants)?;
     output::print_sections([
         output::paragraph(&view.title),

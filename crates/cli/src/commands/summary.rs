@@ -46,7 +46,7 @@ pub fn run(args: Args, context: &Context) -> Result<Answer> {
     if summary.tables.is_empty() {
         return Err(measured::unusable(left_out));
     }
-    measured::warn_of_left_out(left_out);
+    measured::warn([left_out, std::mem::take(&mut summary.warnings)].concat());
     if !args.csv {
         output::print(summary.to_markdown())?;
         return Ok(Answer::Yes);

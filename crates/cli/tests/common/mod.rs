@@ -32,6 +32,13 @@ pub fn flopcast_in(folder: &Path, arguments: &str) -> Ran {
     }
 }
 
+/// Runs a command in a folder that holds these files.
+pub fn with_files(files: &[(&str, &str)], arguments: &str) -> Ran {
+    let folder = tempfile::tempdir().unwrap();
+    files.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
+    flopcast_in(folder.path(), arguments)
+}
+
 impl Ran {
     #[track_caller]
     pub fn exits(self, status: i32) -> Self {

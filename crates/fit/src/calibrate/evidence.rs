@@ -10,6 +10,7 @@ use flopcast_model::{
 };
 
 use super::fitting::{TimedOperation, TimedRun};
+use super::measurements::setup_key;
 use super::probe_results::SOUND_SECONDS;
 use super::{Operation, ProbeResults, Profile, thinned};
 use crate::check::{MeasuredRun, check_network};
@@ -43,6 +44,23 @@ pub struct RunEvidence {
     pub label: String,
     pub request: Request,
     pub observed: Observed,
+}
+
+impl RunEvidence {
+    /// A run with the layout that its check shows, which search may have chosen.
+    pub fn as_checked(
+        label: String,
+        run: MeasuredRun,
+        planner: Planner,
+    ) -> Result<Self, InputError> {
+        let is_logged = run.observed.timing.as_ref().is_some_and(|timing| timing.steps.is_some());
+        // A log keeps its open fields, so that one without its batch is still left out.
+        let request = match is_logged {
+            true => run.request,
+            false => run.expected(planner)?.0.setup.to_request(planner.catalog),
+        };
+        Ok(Self { label, request, observed: run.observed })
+    }
 }
 
 impl Evidence {
@@ -91,14 +109,22 @@ impl Evidence {
         Ok(request)
     }
 
+    /// `lasting` is the catalog that will be there when the profile is opened again.
     pub(super) fn run(
         &self,
         run: &RunEvidence,
         gpu: &Gpu,
         planner: Planner,
+        lasting: &Catalog,
     ) -> Result<TimedRun, InputError> {
         let untimed = || InputError::new("step_time_s", "it has no step time");
-        let timing = run.observed.timing.clone().ok_or_else(untimed)?;
+        let timing = match run.observed.timing.clone() {
+            Some(timing) => timing,
+            None if run.observed.clues.out_of_memory => {
+                return Err(InputError::new("outcome", "it ran out of memory"));
+            }
+            None => return Err(untimed()),
+        };
         if timing.has_too_few_steps() {
             return Err(InputError::new(
                 "step_time_s",
@@ -106,17 +132,11 @@ impl Evidence {
             ));
         }
         let request = self.completed(&run.request, gpu, planner.catalog)?;
-        // A log is read as `check` reads it, and a table's row as `predict` does.
-        let setup = if timing.steps.is_some() {
-            let log =
-                MeasuredRun { request: request.clone(), is_record: true, ..MeasuredRun::default() };
-            log.expected(planner)?.0.setup
-        } else {
-            request.as_run(planner.catalog)?
-        };
-        if request.workload.global_batch.or(request.workload.global_batch_tokens).is_none()
-            && !timing.per_token
-        {
+        // The run is of the layout that `check` holds it against.
+        let observed = run.observed.clone();
+        let record = MeasuredRun { request, observed, is_record: true, borrowed: Vec::new() };
+        let setup = record.expected(planner)?.0.setup;
+        if record.lacks_batch() {
             return Err(InputError::new(
                 "global_batch",
                 "a step time means nothing without the batch. Give it",
@@ -131,7 +151,8 @@ impl Evidence {
         }
         let memory =
             run.observed.memory.filter(|peak| peak.kind != MemoryKind::Unstated && peak.gib > 0.0);
-        Ok(TimedRun { label: run.label.clone(), setup, step_time_s, memory, vouched_for: false })
+        let (label, setup_key) = (run.label.clone(), setup_key(&setup, lasting));
+        Ok(TimedRun { label, setup, setup_key, step_time_s, memory, vouched_for: false })
     }
 
     /// A test names no network. It takes the stated one, or else that of `neighbour`, a run across

@@ -44,6 +44,8 @@ pub(super) struct TimedOperation {
 pub(super) struct TimedRun {
     pub label: String,
     pub setup: Setup,
+    /// Equal for runs of one setup, whether they were read just now or from a profile.
+    pub setup_key: String,
     pub step_time_s: f64,
     pub memory: Option<PeakMemory>,
     /// It looks broken, and the user asked for it all the same.
@@ -159,7 +161,8 @@ impl Fitted {
         let (mut times, mut memories) = (Vec::new(), Vec::new());
         for (run, forecaster) in runs.iter().zip(&forecasters) {
             // Repeats of one setup tell no more of other setups than one does.
-            let repeats = runs.iter().filter(|other| other.setup == run.setup).count() as f64;
+            let repeats =
+                runs.iter().filter(|other| other.setup_key == run.setup_key).count() as f64;
             let weight = RUN_WEIGHT / repeats;
             let time = move |constants: &Constants| {
                 forecaster.time_and_memory(constants).0.total_s() / run.step_time_s
@@ -247,7 +250,8 @@ impl Fitted {
     /// For each run, the constants of a fit that saw no run of its setup.
     pub fn without_each(&self, base: &Constants, runs: &[TimedRun]) -> Vec<Constants> {
         let without = |left_out: &TimedRun| {
-            let others: Vec<_> = runs.iter().filter(|run| run.setup != left_out.setup).collect();
+            let others: Vec<_> =
+                runs.iter().filter(|run| run.setup_key != left_out.setup_key).collect();
             scaled(base, &self.then_to_runs(base, &others).values)
         };
         runs.iter().map(without).collect()
@@ -256,8 +260,9 @@ impl Fitted {
 
 /// The factor on the range that the errors on left-out runs earn. It widens where they are large.
 pub(super) fn range_factor(runs: &[TimedRun], without_each: &[Constants]) -> f64 {
-    let is_first =
-        |index: &usize| runs[..*index].iter().all(|other| other.setup != runs[*index].setup);
+    let is_first = |index: &usize| {
+        runs[..*index].iter().all(|other| other.setup_key != runs[*index].setup_key)
+    };
     let squared_surprise = |index: usize| {
         let (run, forecast) = (&runs[index], runs[index].setup.forecast(&without_each[index]));
         let deviation = libm::log(forecast.step_time_high_s / forecast.step_time_low_s)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use flopcast_model::fields::Value;
 use flopcast_model::observed::PeakMemory;
-use flopcast_model::{Catalog, Cluster, Gpu, NetworkKind, Request};
+use flopcast_model::{Catalog, Cluster, Gpu, NetworkKind, Request, Setup};
 use serde::{Deserialize, Serialize};
 
 use super::Operation;
@@ -33,17 +33,26 @@ pub(super) struct StoredOperation {
     seconds: f64,
 }
 
+fn pinned(setup: &Setup, catalog: &Catalog) -> BTreeMap<String, Value> {
+    // Neither bears on the time, and nodes come and go.
+    let lasting = |(name, _): &(String, Value)| {
+        !name.starts_with("node.") && !["node", "usd_per_gpu_hour"].contains(&name.as_str())
+    };
+    setup.to_request(catalog).values().into_iter().filter(lasting).collect()
+}
+
+/// All that a profile stores of a setup, as text to compare.
+pub(super) fn setup_key(setup: &Setup, catalog: &Catalog) -> String {
+    pinned(setup, catalog).iter().map(|(name, value)| format!("{name}={value};")).collect()
+}
+
 impl StoredRun {
     pub fn is_sound(&self) -> bool {
         SOUND_SECONDS.contains(&self.step_time_s) && self.memory.is_none_or(|peak| peak.gib > 0.0)
     }
 
     pub fn of(run: &TimedRun, catalog: &Catalog) -> Self {
-        // Neither bears on the time, and nodes come and go.
-        let lasting = |(name, _): &(String, Value)| {
-            !name.starts_with("node.") && !["node", "usd_per_gpu_hour"].contains(&name.as_str())
-        };
-        let setup = run.setup.to_request(catalog).values().into_iter().filter(lasting).collect();
+        let setup = pinned(&run.setup, catalog);
         let TimedRun { step_time_s, memory, vouched_for, .. } = *run;
         Self { label: run.label.clone(), step_time_s, memory, vouched_for, setup }
     }
@@ -52,9 +61,11 @@ impl StoredRun {
         let request =
             Request::from_pairs(self.setup.iter().map(|(name, value)| (name, value.to_string())));
         let Self { step_time_s, memory, vouched_for, .. } = *self;
+        let setup = request.ok()?.as_run(catalog).ok()?;
         Some(TimedRun {
             label: self.label.clone(),
-            setup: request.ok()?.as_run(catalog).ok()?,
+            setup_key: setup_key(&setup, catalog),
+            setup,
             step_time_s,
             memory,
             vouched_for,

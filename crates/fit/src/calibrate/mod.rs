@@ -10,6 +10,7 @@ mod measurements;
 mod operation;
 mod probe_results;
 mod profile;
+mod repeats;
 mod report;
 mod stored;
 

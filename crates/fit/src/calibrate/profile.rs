@@ -116,6 +116,10 @@ impl Profile {
         (self.runs.len(), self.operations.len())
     }
 
+    pub fn has_evidence(&self) -> bool {
+        self.evidence_counts() != (0, 0)
+    }
+
     /// Calibrates every forecast that is made with `constants` for the profile's GPU, and no other.
     /// It replaces an earlier profile of that GPU. After an error nothing has changed.
     pub fn apply(

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::factors::scaled;
 use super::fitting::{Fitted, TimedOperation, TimedRun, shared_network};
 use super::profile::{MOST_FITTED_OPERATIONS, MOST_FITTED_RUNS, published};
+use super::repeats::{drop_repeated_operations, drop_repeated_runs};
 use super::{Evidence, MOST_RUNS, Profile, thinned};
 
 /// A run this many times slower or faster than its forecast more likely has a fault, or a wrong
@@ -29,6 +30,8 @@ pub struct Calibration {
     /// Each timed operation. `after` comes from the fit to all of them.
     pub operations: Vec<Comparison>,
     pub left_out: Vec<LeftOut>,
+    /// The measurements that were given again, and not counted again.
+    pub repeated: usize,
 }
 
 /// A measurement beside its forecasts.
@@ -67,7 +70,7 @@ pub struct LeftOut {
 impl Calibration {
     /// Whether any measurement was used. If not, the profile changes no factor.
     pub fn has_evidence(&self) -> bool {
-        self.profile.evidence_counts() != (0, 0) || !self.profile.data_sheet.is_empty()
+        self.profile.has_evidence() || !self.profile.data_sheet.is_empty()
     }
 }
 
@@ -104,8 +107,9 @@ pub fn calibrate(
         planner: Planner::new(&own_catalog, base),
         left_out: Vec::new(),
     };
-    runs.extend(sorter.runs());
+    runs.extend(sorter.runs(&lasting));
     operations.extend(sorter.operations(&runs));
+    let repeated = drop_repeated_runs(&mut runs) + drop_repeated_operations(&mut operations);
     let operations = thinned(&operations, MOST_FITTED_OPERATIONS);
     let runs = sorter.without_suspects(runs, &operations);
 
@@ -124,7 +128,7 @@ pub fn calibrate(
 
     let (mut times, mut memories) = (Vec::new(), Vec::new());
     for run in &runs {
-        let fitted_as = fitted_runs.iter().position(|fitted| fitted.setup == run.setup);
+        let fitted_as = fitted_runs.iter().position(|fitted| fitted.setup_key == run.setup_key);
         let unseen = fitted_as.map_or(&fit.constants, |index| &fit.without_each[index]);
         let (label, before, after) =
             (&run.label, run.setup.forecast(base), run.setup.forecast(unseen));
@@ -149,6 +153,7 @@ pub fn calibrate(
         memories,
         operations,
         left_out: sorter.left_out,
+        repeated,
     })
 }
 
@@ -168,12 +173,12 @@ impl Sorter<'_> {
         .ok()
     }
 
-    fn runs(&mut self) -> Vec<TimedRun> {
+    fn runs(&mut self, lasting: &Catalog) -> Vec<TimedRun> {
         let Self { evidence, gpu, planner, .. } = *self;
         evidence
             .runs
             .iter()
-            .filter_map(|run| self.keep(&run.label, evidence.run(run, gpu, planner)))
+            .filter_map(|run| self.keep(&run.label, evidence.run(run, gpu, planner, lasting)))
             .collect()
     }
 

@@ -25,7 +25,8 @@ pub struct Comparison {
 }
 
 pub fn compare(run: &MeasuredRun, baseline: &MeasuredRun) -> Result<Comparison, InputError> {
-    let (timing, before) = (run.timing()?, baseline.timing()?);
+    let of_baseline = |error: InputError| InputError::new("baseline", error.to_string());
+    let (timing, before) = (run.timing()?, baseline.timing().map_err(of_baseline)?);
     let growth =
         |size: fn(&Request) -> Option<f64>| Some(size(&run.request)? / size(&baseline.request)?);
     let ratio = if timing.per_token || before.per_token {
@@ -41,24 +42,27 @@ pub fn compare(run: &MeasuredRun, baseline: &MeasuredRun) -> Result<Comparison, 
             )
         };
         let gpus = growth(|request| request.cluster.gpus.map(f64::from));
-        gpus.unwrap_or(1.0) * rates.map(|(now, then)| now / then).ok_or_else(unlike)?
+        // A log's own rate is a median, which knows nothing of stalls.
+        let kept = (timing.median_s / timing.mean_s) / (before.median_s / before.mean_s);
+        gpus.unwrap_or(1.0) * kept * rates.map(|(now, then)| now / then).ok_or_else(unlike)?
     } else {
         // What only one of them states is taken to be the same in both.
         let tokens = growth(step_tokens).unwrap_or_else(|| {
             growth(|request| request.workload.global_batch.map(f64::from)).unwrap_or(1.0)
                 * growth(|request| request.workload.seq_len.map(f64::from)).unwrap_or(1.0)
         });
-        tokens * before.median_s / timing.median_s
+        tokens * before.mean_s / timing.mean_s
     };
     let noise = LEAST_NOISE.max(timing.spread().min(before.spread()) / 2.0);
-    let verdict = match ratio {
+    let verdict = Verdict::at_any_speed(&run.observed).unwrap_or(match ratio {
+        _ if before.has_too_few_steps() => Verdict::TooFewSteps,
         ratio if ratio * (1.0 + noise) < 1.0 => Verdict::Slow,
         ratio if ratio > 1.0 + noise => Verdict::Faster,
         _ => Verdict::Normal,
-    };
+    });
     let changed = |(name, now): (String, Value)| {
         let then = baseline.request.get(&name).filter(|then| *then != now && name != "date")?;
-        Some((name, then, now))
+        (run.states(&name) && baseline.states(&name)).then_some((name, then, now))
     };
     Ok(Comparison {
         verdict,

@@ -49,20 +49,25 @@ pub fn suspects(run: &MeasuredRun, judged: &Judged, constants: &Constants) -> Ve
     if judged.verdict != Verdict::Slow {
         return Vec::new();
     }
+    // A fault that slows every step shows in the median. Stalls do not.
     let (clues, measured_s) = (&run.observed.clues, judged.timing.median_s);
+    let forecast = &judged.plan.forecast;
+    let is_always_slow = measured_s > forecast.step_time_high_s;
     let miss = |step_s: f64| libm::log(step_s / measured_s).abs();
     let explains = |step_s: f64| {
-        let share = libm::log(step_s / judged.plan.forecast.step_time_s) / -libm::log(judged.ratio);
-        share >= LEAST_SHARE_OF_GAP && step_s <= MOST_OVERSHOOT * measured_s
+        let share =
+            libm::log(step_s / forecast.step_time_s) / libm::log(measured_s / forecast.step_time_s);
+        is_always_slow && share >= LEAST_SHARE_OF_GAP && step_s <= MOST_OVERSHOOT * measured_s
     };
     let mut all = forecast_faults(run, judged, constants);
     all.retain(|suspect| suspect.in_log || suspect.step_time_s.is_some_and(explains));
     all.order_by(|a, b| {
         a.step_time_s.map_or(0.0, miss).total_cmp(&b.step_time_s.map_or(0.0, miss))
     });
-    let uneven = judged.timing.spread() > UNEVEN_SPREAD;
+    let uneven = judged.timing.spread() > UNEVEN_SPREAD || judged.timing.has_stalls();
     let unsized_faults = [
         implied_node_gbps(&judged.plan.setup, measured_s, constants)
+            .filter(|_| is_always_slow)
             .map(|node_gbps| (Cause::SlowNetwork { node_gbps }, false)),
         clues.allocation_retries.then_some((Cause::AllocatorRetries, true)),
         Some((Cause::InputBound, clues.few_workers || uneven)),

@@ -1,38 +1,26 @@
 //! Is a measured run as fast as it should be, and if not, why? `docs/checking.md` is the manual.
 
 mod baseline;
+mod borrowing;
 mod causes;
 mod counting;
 mod network;
 mod summary;
+mod verdict;
 
 use flopcast_model::observed::{Observed, Timing};
 use flopcast_model::planning::{Planner, Suggestion};
 use flopcast_model::{Forecast, InputError, Outcome, Plan, Request, RunRow, SearchOptions, search};
-use serde::{Deserialize, Serialize};
 
 pub use baseline::{Comparison, compare, pair};
+pub use borrowing::{Borrowed, borrow_missing};
 pub use causes::{Cause, Suspect};
 pub use counting::{Counting, OwnFigure};
 pub use network::{
     NetworkCheck, SizeCheck, USUAL_LEAST_SHARE, check_network, large_message_busbw_gbs,
 };
 pub use summary::SummaryRow;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Verdict {
-    Normal,
-    Slow,
-    Faster,
-}
-
-impl Verdict {
-    /// Whether a gate lets a run through: by its throughput `ratio` if a least one is set.
-    pub fn passes(self, ratio: f64, least_ratio: Option<f64>) -> bool {
-        least_ratio.map_or(self != Self::Slow, |least| ratio >= least)
-    }
-}
+pub use verdict::Verdict;
 
 /// A run as a log, a table's row or the user gives it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -42,6 +30,8 @@ pub struct MeasuredRun {
     /// Whether a field left open is its framework's default, as in a log or a table of runs.
     /// Otherwise it means what it does in a plan.
     pub is_record: bool,
+    /// The parts of `request` that nobody stated of this run, and that a plan lent it.
+    pub borrowed: Vec<Borrowed>,
 }
 
 /// A measured run beside its forecast.
@@ -53,7 +43,7 @@ pub struct Judged {
     /// In seconds a step.
     pub timing: Timing,
     pub verdict: Verdict,
-    /// Measured throughput over the forecast's.
+    /// Measured throughput, stalls included, over the forecast's.
     pub ratio: f64,
 }
 
@@ -69,11 +59,35 @@ pub struct Diagnosis {
 }
 
 impl MeasuredRun {
-    /// `None` for a run that ran out of memory, which has no speed to judge.
-    pub fn of_row(RunRow { request, measured }: RunRow) -> Option<Self> {
-        let run =
-            Self { request, observed: Observed::from_measurement(&measured), is_record: true };
-        (measured.outcome != Some(Outcome::OutOfMemory)).then_some(run)
+    pub fn of_row(RunRow { request, measured }: RunRow) -> Self {
+        let mut observed = Observed::from_measurement(&measured);
+        if measured.outcome == Some(Outcome::OutOfMemory) {
+            (observed.timing, observed.clues.out_of_memory) = (None, true);
+        }
+        Self { request, observed, is_record: true, borrowed: Vec::new() }
+    }
+
+    /// How it ended, if that was before it had a step time.
+    pub fn early_failure(&self) -> Option<Verdict> {
+        Verdict::of_failure(&self.observed).filter(|_| self.observed.timing.is_none())
+    }
+
+    /// Whether its file or the user gave this field.
+    pub fn states(&self, field: &str) -> bool {
+        self.request.get(field).is_some() && !self.borrowed.iter().any(|part| part.covers(field))
+    }
+
+    /// With the model and the hardware of `plan`, where it has none of its own.
+    pub fn borrowing_from(mut self, plan: &Request) -> Self {
+        self.borrowed = borrow_missing(&mut self.request, plan);
+        self
+    }
+
+    /// Whether it has a step time, and nothing says how much a step holds.
+    pub fn lacks_batch(&self) -> bool {
+        let workload = &self.request.workload;
+        self.observed.step_time_s().is_some()
+            && workload.global_batch.or(workload.global_batch_tokens).is_none()
     }
 
     /// The forecast to hold it against, and whether search filled its layout.
@@ -103,18 +117,15 @@ impl MeasuredRun {
         let (setup, forecast) = (&plan.setup, &plan.forecast);
         let timing =
             timing.per_step(setup.workload.tokens_per_step() / f64::from(setup.cluster.gpus));
-        let verdict = match timing.median_s {
+        let ratio = forecast.step_time_s / timing.mean_s;
+        let verdict = Verdict::at_any_speed(&self.observed).unwrap_or(match timing.mean_s {
+            _ if timing.steps.is_some() && self.lacks_batch() => Verdict::UnknownBatch,
+            _ if forecast.mfu * ratio > 1.0 => Verdict::Impossible,
             seconds if seconds > forecast.step_time_high_s => Verdict::Slow,
             seconds if seconds < forecast.step_time_low_s => Verdict::Faster,
             _ => Verdict::Normal,
-        };
-        Ok(Judged {
-            ratio: forecast.step_time_s / timing.median_s,
-            plan,
-            layout_searched,
-            timing,
-            verdict,
-        })
+        });
+        Ok(Judged { ratio, plan, layout_searched, timing, verdict })
     }
 
     pub fn diagnose(&self, planner: Planner) -> Result<Diagnosis, InputError> {
@@ -137,13 +148,18 @@ impl MeasuredRun {
 
     fn timing(&self) -> Result<&Timing, InputError> {
         let missing = || {
-            InputError::new(
-                "step time",
-                "none was found. A table needs step_time_s, and a log must run past its first logging interval",
-            )
+            let cause = match Verdict::of_failure(&self.observed) {
+                Some(Verdict::OutOfMemory) => "there is none, as the run ran out of memory",
+                Some(_) => "there is none, as the run crashed",
+                None => {
+                    "none was found. A table needs step_time_s, and a log must run past its first logging interval"
+                }
+            };
+            InputError::new("step time", cause)
         };
         let timing = self.observed.timing.as_ref().ok_or_else(missing)?;
-        if !timing.per_token && !BELIEVABLE_STEP_S.contains(&timing.median_s) {
+        let is_believable = |seconds| BELIEVABLE_STEP_S.contains(&seconds);
+        if !timing.per_token && ![timing.median_s, timing.mean_s].into_iter().all(is_believable) {
             return Err(InputError::new(
                 "step time",
                 "give the seconds of one optimizer step, from 0.000001 to 10,000,000",

@@ -1,6 +1,8 @@
 use flopcast_fit::calibrate::Errors;
+use flopcast_fit::check::MeasuredRun;
 use flopcast_model::MemoryKind;
 use flopcast_model::observed::PeakMemory;
+use flopcast_model::planning::Planner;
 
 use super::*;
 
@@ -119,4 +121,18 @@ fn a_long_table_is_thinned_for_the_fit_and_scored_whole() {
     ));
     assert_eq!((found.profile.evidence_counts(), found.runs.len()), ((40, 0), 60));
     assert!(Errors::of(&found.runs).unwrap().after < 0.02);
+}
+
+#[test]
+fn a_checked_run_is_fitted_on_the_layout_that_its_check_shows() {
+    let planner = Planner::new(catalog(), constants());
+    for software in ["", "framework=nemo version=24.07 tp=2"] {
+        let request = request(&format!("model=llama3-8b gpu=h100-sxm gpus=16 {software}"));
+        let mut checked = MeasuredRun { request, ..MeasuredRun::default() };
+        let shown_s = checked.expected(planner).unwrap().0.forecast.step_time_s;
+        checked.observed = Observed::from_step_time(1.1 * shown_s);
+        let runs = vec![RunEvidence::as_checked(String::new(), checked, planner).unwrap()];
+        let found = calibrated(&Evidence { runs, ..Evidence::default() });
+        assert_eq!(found.runs[0].before, shown_s, "{software}");
+    }
 }

@@ -12,6 +12,7 @@ use flopcast_model::{Catalog, Framework, Request};
 
 use crate::settings::{FileSetup, Source};
 use crate::text::clock::last_timestamp;
+use format::Basis;
 use markers::Formats;
 use seen::Seen;
 
@@ -76,12 +77,25 @@ impl LogReader {
         if let Some(month) = seen.month {
             setup.request.software.date.get_or_insert(month);
         }
-        let clues = Clues { data_overlap_off: setup.data_overlap_off, ..seen.clues };
+        let outlived = offer.as_ref().map(|offer| offer.series.outlived()).unwrap_or_default();
+        let clues = Clues {
+            data_overlap_off: setup.data_overlap_off,
+            out_of_memory: seen.events.out_of_memory > outlived.out_of_memory,
+            crashed: seen.events.errors > outlived.errors,
+            ..seen.clues
+        };
+        if outlived.out_of_memory > 0 && !clues.out_of_memory {
+            setup.notes.push("It ran out of GPU memory earlier on, and then went on.".into());
+        }
         let mut observed = Observed { memory: seen.memory, clues, ..Observed::default() };
         if let Some((offer, mut steady)) =
             offer.as_ref().and_then(|offer| Some((offer, steady::steady(offer.series)?)))
         {
             steady.timing.per_token = offer.per_token;
+            if offer.basis == Basis::WholeRun {
+                // Its one reading covers every step.
+                steady.timing.steps = steady.timing.points.last().map(|point| point.step);
+            }
             steady.reported.counts_padding = offer.counts_padding;
             setup.set("global_batch", steady.batch);
             setup.notes.extend(steady.notes.into_iter().chain(offer.note.map(String::from)));

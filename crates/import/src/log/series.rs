@@ -4,6 +4,9 @@
 const MOST_READINGS: usize = 1 << 14;
 /// No optimizer step is shorter or longer, nor a token's share of one.
 const BELIEVABLE_S: std::ops::Range<f64> = 1e-9..1e7;
+/// Far past any real job, and still exact in an `f64`.
+pub const MOST_STEPS: f64 = 1e15;
+const BUFFERED_READINGS: usize = 4;
 
 /// One line's report: the mean time of the steps since the last such line.
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,6 +30,10 @@ pub struct Events {
     pub starts: u64,
     /// Lines about an evaluation or a checkpoint.
     pub pauses: u64,
+    /// Lines that say that GPU memory ran out.
+    pub out_of_memory: u64,
+    /// Lines about any other error that can end a job.
+    pub errors: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -35,6 +42,21 @@ pub struct Kept {
     /// Counts restarts.
     pub attempt: u64,
     pub paused: bool,
+    /// The steps of this reading, and of those after it that were thinned out.
+    pub steps: f64,
+    /// The time of those steps.
+    pub total_s: f64,
+}
+
+impl Kept {
+    /// Takes in a later reading's time, so that thinning loses no stall.
+    fn absorb(&mut self, later: &Self) {
+        let is_alike = later.attempt == self.attempt && later.reading.batch == self.reading.batch;
+        if is_alike && !later.paused && !later.reading.skipped {
+            self.steps += later.steps;
+            self.total_s += later.total_s;
+        }
+    }
 }
 
 /// Who prints a kind of line, which decides what a step number that falls back means.
@@ -64,23 +86,38 @@ impl Series {
         {
             return;
         }
-        let kept = match self.last {
-            Some(last) => Kept {
-                reading,
-                attempt: last.attempt + u64::from(restarts(&last.reading, &reading)),
-                paused: reading.events.pauses > last.reading.events.pauses,
-            },
-            None => Kept { reading, attempt: 0, paused: false },
-        };
-        if self.seen.trailing_zeros() >= self.thinnings {
-            self.kept.push(kept);
+        let mut kept =
+            Kept { reading, attempt: 0, paused: false, steps: 1.0, total_s: reading.seconds };
+        if let Some(last) = self.last {
+            kept.paused = reading.events.pauses > last.reading.events.pauses;
+            kept.attempt = last.attempt + u64::from(restarts(&last.reading, &reading));
+            if kept.attempt == last.attempt {
+                kept.steps = (reading.step - last.reading.step).min(MOST_STEPS);
+                kept.total_s *= kept.steps;
+            }
+        }
+        match self.kept.last_mut() {
+            Some(last) if self.seen.trailing_zeros() < self.thinnings => last.absorb(&kept),
+            _ => self.kept.push(kept),
         }
         self.last = Some(kept);
         self.seen += 1;
         if self.kept.len() > MOST_READINGS {
-            self.kept = self.kept.iter().step_by(2).copied().collect();
+            let joined = |pair: &[Kept]| {
+                let mut first = pair[0];
+                pair[1..].iter().for_each(|second| first.absorb(second));
+                first
+            };
+            self.kept = self.kept.chunks(2).map(joined).collect();
             self.thinnings += 1;
         }
+    }
+
+    /// The events that the job outlived. Output is buffered, so an error may be printed before the
+    /// last few steps that preceded it.
+    pub fn outlived(&self) -> Events {
+        let early = self.kept.get(self.kept.len().saturating_sub(BUFFERED_READINGS + 1));
+        early.map(|kept| kept.reading.events).unwrap_or_default()
     }
 
     /// Takes the time from the clock: `reading` was printed at `clock_s`.

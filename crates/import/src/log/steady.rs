@@ -1,14 +1,16 @@
 //! Picks the steady steps out of a series.
 
 use flopcast_model::observed::{Reported, StepPoint, Timing};
-use flopcast_model::statistics::{mean, median, quantiles};
+use flopcast_model::statistics::{median, quantiles};
 
-use super::series::{Kept, Reading, Series};
+use super::series::{Kept, MOST_STEPS, Reading, Series};
 
 /// A reading this much above the settled time is not yet steady, or includes a pause.
 const SLOW: f64 = 1.05;
 /// Compilation, graph capture and the allocator settle within this many readings.
 const WARM_UP_READINGS: usize = 10;
+/// A start that stays slow for more than one reading in this many is no warm-up.
+const READINGS_FOR_EACH_SLOW_ONE: usize = 10;
 /// An attempt with fewer readings than this gives way to a longer one.
 const FEWEST_IN_ATTEMPT: usize = 4;
 const MOST_POINTS: usize = 1000;
@@ -56,16 +58,23 @@ pub fn steady(series: &Series) -> Option<Steady> {
     let readings = counted(&counts);
     let seconds = || readings.iter().map(|reading| reading.seconds);
     let [low_s, median_s, high_s] = quantiles(seconds(), [0.1, 0.5, 0.9])?;
-    let interval =
-        median(attempt.windows(2).map(|pair| pair[1].reading.step - pair[0].reading.step));
+    let total = |figure: fn(&Kept) -> f64| -> f64 {
+        attempt
+            .iter()
+            .zip(&counts)
+            .filter(|(_, counts)| **counts)
+            .map(|(kept, _)| figure(kept))
+            .sum()
+    };
+    let steps = total(|kept| kept.steps);
     let points = attempt.iter().zip(&counts).step_by(attempt.len().div_ceil(MOST_POINTS));
     let timing = Timing {
         per_token: false,
         median_s,
-        mean_s: mean(seconds())?,
+        mean_s: total(|kept| kept.total_s) / steps,
         low_s,
         high_s,
-        steps: Some((readings.len() as f64 * interval.unwrap_or(1.0)).round().min(1e15)),
+        steps: Some(steps.round().min(MOST_STEPS)),
         points: points
             .map(|(kept, &steady)| StepPoint {
                 step: kept.reading.step,
@@ -92,7 +101,8 @@ fn warm_up_readings(attempt: &[Kept], settled_s: f64) -> usize {
     let half = &attempt[..attempt.len().div_ceil(2)];
     let early = &half[..half.len().min(WARM_UP_READINGS)];
     let past_early = early.iter().rposition(is_slow).map_or(1, |at| at + 1);
-    past_early + half[past_early..].iter().take_while(|kept| is_slow(kept)).count()
+    let slow = past_early + half[past_early..].iter().take_while(|kept| is_slow(kept)).count();
+    slow.min(WARM_UP_READINGS.max(attempt.len() / READINGS_FOR_EACH_SLOW_ONE))
 }
 
 /// Stops counting the readings that `drops` picks, unless that would leave none.

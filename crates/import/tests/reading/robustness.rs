@@ -108,7 +108,10 @@ fn files_that_cannot_be_read_say_why() {
     );
     assert!(refusal("PK\x03\x04").contains("compressed"));
     assert!(refusal("model,gpu,gpus,gpu\na,b,8,c\n").contains("two columns"));
-    assert!(Reader::check_size(17 << 30).unwrap_err().message.contains("16 GiB"));
+    assert!(Reader::default().of_length(17 << 30).err().unwrap().message.contains("16 GiB"));
+    let start_of_table = "model,gpu,gpus\n".repeat(1 << 17);
+    let refused = Reader::default().of_length(513 << 20).unwrap().feed(start_of_table.as_bytes());
+    assert!(refused.unwrap_err().message.contains("512 MiB"));
 }
 
 const CONFIG: &str = "{\n  \"model_type\": \"gpt2\",\n  \"n_layer\": 2\n}\n";

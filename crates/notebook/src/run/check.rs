@@ -15,12 +15,7 @@ pub(super) fn run(
     context: &Context,
     output: &mut Output,
 ) -> Result<bool, InputError> {
-    let run = MeasuredRun {
-        request: cell.request.clone(),
-        observed: observed(cell)?,
-        is_record: cell.log.is_some(),
-    };
-    let view = CheckView::new(&run, context.planner)?;
+    let view = CheckView::new(&cell.measured_run()?, context.planner)?;
     output.text(view.headline);
     output.table(&view.title, view.figures, Vec::new());
     output.list("Warnings", view.warnings);
@@ -50,6 +45,18 @@ pub(super) fn run(
     Ok(view.verdict.passes(view.ratio, None))
 }
 
+impl CheckCell {
+    /// The run that this cell checks, and that a calibration to it fits.
+    pub fn measured_run(&self) -> Result<MeasuredRun, InputError> {
+        Ok(MeasuredRun {
+            request: self.request.clone(),
+            observed: observed(self)?,
+            is_record: self.log.is_some(),
+            borrowed: Vec::new(),
+        })
+    }
+}
+
 fn observed(cell: &CheckCell) -> Result<Observed, InputError> {
     let mut observed = cell.log.as_deref().cloned().unwrap_or_default();
     if let Some(seconds) = cell.step_time_s {
@@ -60,8 +67,10 @@ fn observed(cell: &CheckCell) -> Result<Observed, InputError> {
     };
     // A file can hold any number, so it is held to the field's limits. A token's share of a step
     // may be far shorter than a step.
-    let seconds = if timing.per_token { timing.median_s * 1e3 } else { timing.median_s };
-    Measurement::default().set("step_time_s", &seconds.to_string())?;
+    for seconds in [timing.median_s, timing.mean_s] {
+        let seconds = if timing.per_token { seconds * 1e3 } else { seconds };
+        Measurement::default().set("step_time_s", &seconds.to_string())?;
+    }
     Ok(observed)
 }
 

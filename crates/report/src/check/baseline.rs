@@ -4,6 +4,7 @@ use flopcast_fit::check::{MeasuredRun, Verdict, compare};
 use flopcast_model::InputError;
 use serde::{Deserialize, Serialize};
 
+use super::verdict::at_any_speed;
 use crate::{Table, format, log_notes, observed_table};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -11,8 +12,12 @@ pub struct BaselineView {
     pub verdict: Verdict,
     /// The run's throughput over the baseline's.
     pub ratio: f64,
+    /// The medians.
     pub step_time_s: Option<f64>,
     pub baseline_step_time_s: Option<f64>,
+    /// With stalls. The ratio is of these.
+    pub mean_step_time_s: Option<f64>,
+    pub baseline_mean_step_time_s: Option<f64>,
     pub headline: String,
     pub figures: Table,
     pub warnings: Vec<String>,
@@ -22,9 +27,9 @@ impl BaselineView {
     pub fn new(run: &MeasuredRun, baseline: &MeasuredRun) -> Result<Self, InputError> {
         let comparison = compare(run, baseline)?;
         let label = match comparison.verdict {
-            Verdict::Normal => "Normal, within the noise of the baseline",
             Verdict::Slow => "Slower than the baseline",
             Verdict::Faster => "Faster than the baseline",
+            _ => "Normal, within the noise of the baseline",
         };
         let mut figures = Table::new(&["", "This run", "Baseline"]);
         let before = observed_table(&baseline.observed).rows;
@@ -42,7 +47,11 @@ impl BaselineView {
             ratio: comparison.ratio,
             step_time_s: run.observed.step_time_s(),
             baseline_step_time_s: baseline.observed.step_time_s(),
-            headline: format!("{label}: {} of its throughput.", format::percent(comparison.ratio)),
+            mean_step_time_s: run.observed.mean_step_time_s(),
+            baseline_mean_step_time_s: baseline.observed.mean_step_time_s(),
+            headline: at_any_speed(comparison.verdict).unwrap_or_else(|| {
+                format!("{label}: {} of its throughput.", format::percent(comparison.ratio))
+            }),
             figures,
             warnings: log_notes(&run.observed).into_iter().chain(of_baseline).collect(),
         })

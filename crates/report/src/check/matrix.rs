@@ -1,11 +1,13 @@
 //! Many runs, each against its forecast or its baseline.
 
+use std::collections::BTreeSet;
+
 use flopcast_fit::check::{MeasuredRun, Verdict, compare};
 use flopcast_model::InputError;
 use flopcast_model::planning::Planner;
 use serde::Serialize;
 
-use super::verdict_label;
+use super::{verdict_cause, verdict_label};
 use crate::{RunSet, Table, format};
 
 #[derive(Serialize)]
@@ -27,10 +29,14 @@ struct Row {
 #[derive(Serialize)]
 struct Finding {
     verdict: Verdict,
-    ratio: f64,
+    /// `None` for a run that failed before it had a speed.
+    ratio: Option<f64>,
+    /// The median.
     step_time_s: Option<f64>,
-    /// The forecast's, or the baseline's.
+    mean_step_time_s: Option<f64>,
+    /// The forecast's, or the baseline's mean.
     expected_step_time_s: Option<f64>,
+    calibrated: bool,
 }
 
 impl Matrix {
@@ -43,21 +49,28 @@ impl Matrix {
         let partners = baseline.as_ref().map(|baseline| measured.partners(baseline));
         let (mut runs, mut errors) = (Vec::new(), measured.errors);
         for (at, (label, run)) in measured.labels.into_iter().zip(&measured.runs).enumerate() {
-            let finding = match baseline.as_ref().zip(partners.as_ref()) {
-                Some((baseline, partners)) => {
+            let finding = match (run.early_failure(), baseline.as_ref().zip(partners.as_ref())) {
+                (Some(verdict), _) => Ok(Finding::of(run, verdict)),
+                (None, Some((baseline, partners))) => {
                     against_baseline(run, partners[at].map(|at| &baseline.runs[at]))
                 }
-                None => against_forecast(run, planner),
+                (None, None) => against_forecast(run, planner),
             };
             match finding {
-                Ok(finding) => {
-                    let passed = finding.verdict.passes(finding.ratio, least_ratio);
+                Ok(Finding { verdict, .. }) if !verdict.is_judged() => {
+                    errors.extend(verdict_cause(verdict).map(|cause| format!("{label}: {cause}")));
+                }
+                Ok(finding @ Finding { verdict, ratio, .. }) => {
+                    let passed = ratio.is_some_and(|ratio| verdict.passes(ratio, least_ratio));
                     runs.push(Row { run: label, passed, finding });
                 }
                 Err(error) => errors.push(format!("{label}: {error}")),
             }
         }
-        errors.extend(baseline.map(|baseline| baseline.errors).unwrap_or_default());
+        if let Some((baseline, partners)) = baseline.zip(partners) {
+            errors.extend(without_a_run(&baseline, &partners));
+            errors.extend(baseline.errors);
+        }
         Self { failed: runs.iter().filter(|row| !row.passed).count(), runs, errors }
     }
 
@@ -73,19 +86,22 @@ impl Matrix {
 
     pub fn table(&self) -> Table {
         let mut table =
-            Table::new(&["Run", "Measured", "Expected", "Throughput", "Verdict", "Gate"]);
+            Table::new(&["Run", "Measured", "Median", "Expected", "Throughput", "Verdict", "Gate"]);
         let time = |seconds: Option<f64>| seconds.map(format::seconds).unwrap_or_default();
         for Row { run, passed, finding } in &self.runs {
+            let mark = if finding.calibrated { " (calibrated)" } else { "" };
+            let median = finding.step_time_s.filter(|&own| Some(own) != finding.mean_step_time_s);
             table.row([
                 run.clone(),
-                time(finding.step_time_s),
-                time(finding.expected_step_time_s),
-                format::percent(finding.ratio),
+                time(finding.mean_step_time_s),
+                time(median),
+                time(finding.expected_step_time_s) + mark,
+                finding.ratio.map(format::percent).unwrap_or_default(),
                 verdict_label(finding.verdict).into(),
                 if *passed { "pass" } else { "FAIL" }.into(),
             ]);
         }
-        table
+        table.without_empty_columns()
     }
 
     pub fn tally(&self) -> String {
@@ -101,13 +117,40 @@ impl Matrix {
     }
 }
 
+impl Finding {
+    /// With nothing to hold the run against.
+    fn of(run: &MeasuredRun, verdict: Verdict) -> Self {
+        Self {
+            verdict,
+            ratio: None,
+            step_time_s: run.observed.step_time_s(),
+            mean_step_time_s: run.observed.mean_step_time_s(),
+            expected_step_time_s: None,
+            calibrated: false,
+        }
+    }
+}
+
+/// A job that left no result may have failed. One that failed in the baseline is not missed.
+fn without_a_run(baseline: &RunSet, partners: &[Option<usize>]) -> Vec<String> {
+    let paired: BTreeSet<_> = partners.iter().flatten().collect();
+    let is_missed =
+        |at: &usize| !paired.contains(at) && baseline.runs[*at].early_failure().is_none();
+    let line = |at: usize| {
+        format!("{}: this baseline has no run. Give its run, or take it out", baseline.labels[at])
+    };
+    (0..baseline.runs.len()).filter(is_missed).map(line).collect()
+}
+
 fn against_forecast(run: &MeasuredRun, planner: Planner) -> Result<Finding, InputError> {
     let judged = run.judge(planner)?;
     Ok(Finding {
         verdict: judged.verdict,
-        ratio: judged.ratio,
+        ratio: Some(judged.ratio),
         step_time_s: Some(judged.timing.median_s),
+        mean_step_time_s: Some(judged.timing.mean_s),
         expected_step_time_s: Some(judged.plan.forecast.step_time_s),
+        calibrated: judged.plan.forecast.calibrated,
     })
 }
 
@@ -119,9 +162,8 @@ fn against_baseline(
     let baseline = baseline.ok_or_else(|| InputError::new("baseline", unpaired))?;
     let comparison = compare(run, baseline)?;
     Ok(Finding {
-        verdict: comparison.verdict,
-        ratio: comparison.ratio,
-        step_time_s: run.observed.step_time_s(),
-        expected_step_time_s: baseline.observed.step_time_s(),
+        ratio: Some(comparison.ratio),
+        expected_step_time_s: baseline.observed.mean_step_time_s(),
+        ..Finding::of(run, comparison.verdict)
     })
 }

@@ -5,6 +5,7 @@ mod matrix;
 mod network;
 mod summary;
 mod suspects;
+mod verdict;
 
 use flopcast_fit::check::{Counting, Diagnosis, Judged, MeasuredRun, OwnFigure, Verdict};
 use flopcast_model::observed::StepPoint;
@@ -19,6 +20,7 @@ pub use matrix::Matrix;
 pub use network::NetworkView;
 pub use summary::Summary;
 pub use suspects::SuspectView;
+pub use verdict::{verdict_cause, verdict_label};
 
 const NEAREST_RUNS: usize = 3;
 
@@ -28,12 +30,17 @@ pub struct CheckView {
     pub verdict: Verdict,
     /// Measured throughput over the forecast's.
     pub ratio: f64,
+    /// The median.
     pub step_time_s: f64,
+    /// With stalls. The verdict and the rates are of this.
+    pub mean_step_time_s: f64,
     pub expected_step_time_s: f64,
     pub expected_step_time_low_s: f64,
     pub expected_step_time_high_s: f64,
     pub tokens_per_s_per_gpu: f64,
     pub mfu: f64,
+    /// Whether a profile was applied to the forecast.
+    pub calibrated: bool,
     pub title: String,
     /// The verdict as a sentence.
     pub headline: String,
@@ -64,11 +71,13 @@ impl CheckView {
             verdict: judged.verdict,
             ratio: judged.ratio,
             step_time_s: judged.timing.median_s,
+            mean_step_time_s: judged.timing.mean_s,
             expected_step_time_s: forecast.step_time_s,
             expected_step_time_low_s: forecast.step_time_low_s,
             expected_step_time_high_s: forecast.step_time_high_s,
             tokens_per_s_per_gpu: judged.measured(|rates| rates.tokens_per_s_per_gpu),
             mfu: judged.measured(|rates| rates.mfu),
+            calibrated: forecast.calibrated,
             title: crate::title(setup),
             headline: headline(&judged),
             figures: figures(run, &judged),
@@ -85,35 +94,32 @@ impl CheckView {
     }
 }
 
-pub fn verdict_label(verdict: Verdict) -> &'static str {
-    match verdict {
-        Verdict::Normal => "Normal",
-        Verdict::Slow => "Slow",
-        Verdict::Faster => "Faster than expected",
-    }
-}
-
 fn headline(judged: &Judged) -> String {
     let place = match judged.verdict {
-        Verdict::Normal => "inside",
         Verdict::Slow => "below",
         Verdict::Faster => "above",
+        _ => "inside",
     };
     let (label, share) = (verdict_label(judged.verdict), format::percent(judged.ratio));
-    format!(
-        "{label}: {share} of the forecast throughput, which is {place} the forecast's 80% range."
-    )
+    let forecast = verdict::forecast_name(judged.plan.forecast.calibrated);
+    verdict::at_any_speed(judged.verdict).unwrap_or(format!(
+        "{label}: {share} of the {forecast} throughput, which is {place} the forecast's 80% range."
+    ))
 }
 
 fn figures(run: &MeasuredRun, judged: &Judged) -> Table {
     let forecast = &judged.plan.forecast;
     let (low_s, high_s) = (forecast.step_time_low_s, forecast.step_time_high_s);
     let mut table = Table::new(&["", "Measured", "Expected", "80% range"]);
-    let times = [judged.timing.median_s, forecast.step_time_s].map(format::seconds);
+    let times = [judged.timing.mean_s, forecast.step_time_s].map(format::seconds);
     table.row(
         [&["Step time".into()][..], &times, &[format::range(low_s, high_s, format::seconds)]]
             .concat(),
     );
+    if judged.timing.steps.is_some() {
+        let median = format::seconds(judged.timing.median_s);
+        table.row(["Median step".into(), median, String::new(), String::new()]);
+    }
     let mut rate = |label: &str, expected: f64, show: fn(f64) -> String| {
         let range = judged.plan.rate(expected);
         table.row([
@@ -150,9 +156,7 @@ fn warnings(run: &MeasuredRun, judged: &Judged) -> Vec<String> {
         let workload = crate::workload_summary(&judged.plan.setup);
         all.push(format!("The sequence length or the global batch was not given. The verdict holds only for: {workload}."));
     }
-    if judged.measured(|rates| rates.mfu) > 1.0 {
-        all.push("No GPU is this fast, so the setup is not the one that ran. Check the model, the global batch, the sequence length and the GPUs.".into());
-    } else if judged.verdict == Verdict::Faster {
+    if judged.verdict == Verdict::Faster {
         all.push("Check the setup: shorter sequences, a smaller batch or a lower precision than it states would look like this.".into());
     }
     if judged.verdict == Verdict::Slow {
@@ -221,5 +225,6 @@ fn assumptions(run: &MeasuredRun, judged: &Judged, planner: Planner) -> Vec<Stri
     all.extend(
         (!open.is_empty()).then(|| format!("Not given, and taken as: {}.", open.join(", "))),
     );
+    all.extend(crate::calibration::profile_note(setup, planner.constants));
     all
 }

@@ -22,6 +22,8 @@ pub struct NetworkView {
     pub expected_busbw_gbs: f64,
     pub ratio: f64,
     pub wrong_values: bool,
+    /// Whether a profile was applied to the forecast.
+    pub calibrated: bool,
     pub title: String,
     pub headline: String,
     pub warnings: Vec<String>,
@@ -36,7 +38,10 @@ impl NetworkView {
         planner: Planner,
     ) -> Result<Self, InputError> {
         let check = check_network(test, request, planner)?;
-        let mut view = Self::against(test, check.expected_busbw_gbs, check.verdict, "expected");
+        let calibrated = planner.constants.is_calibrated_on(&check.cluster);
+        let wanted = if calibrated { "in the calibrated forecast" } else { "expected" };
+        let mut view = Self::against(test, check.expected_busbw_gbs, check.verdict, wanted);
+        view.calibrated = calibrated;
         view.title = format!("{} on {}", test.program, cluster_summary(&check.cluster));
         view.warnings.extend(warnings(test, &check));
         view.sizes = check.sizes;
@@ -68,6 +73,7 @@ impl NetworkView {
             expected_busbw_gbs,
             ratio: busbw_gbs / expected_busbw_gbs,
             wrong_values: test.wrong_values,
+            calibrated: false,
             title: test.program.to_string(),
             headline: format!(
                 "{}: large messages reach a bus bandwidth of {measured} GB/s, against {expected} {wanted}.",

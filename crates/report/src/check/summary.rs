@@ -1,9 +1,12 @@
 //! Runs as a performance summary, in the columns of NeMo's.
 
+use std::fmt::Display;
+
 use flopcast_fit::check::{SummaryRow, Verdict};
 use flopcast_model::Setup;
 use flopcast_model::planning::Planner;
 
+use super::verdict::{forecast_name, verdict_cause};
 use crate::{RunSet, Table, format, markdown};
 
 const PRE_TRAINING: [&str; 12] = [
@@ -42,6 +45,8 @@ pub struct Summary {
     pub tables: Vec<(String, Table)>,
     /// A line for each run that is slower than its forecast.
     pub slow: Vec<String>,
+    /// A line for each run in the tables that ended badly, or is too short to trust.
+    pub warnings: Vec<String>,
     /// A line for each run or baseline that is not in the tables, with the cause.
     pub left_out: Vec<String>,
 }
@@ -51,15 +56,18 @@ type Entry = (SummaryRow, Option<f64>);
 type Condition = (&'static str, fn(&SummaryRow) -> String);
 
 const CONDITIONS: [Condition; 4] = [
-    ("Precision", |row| row.setup.workload.precision.to_string()),
+    ("Precision", |row| marked(row, "precision", row.setup.workload.precision.name())),
     ("Software", |row| {
-        format!("{} {}", row.setup.software.framework, row.setup.software.version).trim().into()
+        let software = &row.setup.software;
+        marked(row, "framework", format!("{} {}", software.framework, software.version).trim())
     }),
-    ("GPU", |row| row.setup.cluster.gpu.name.clone()),
-    ("Step time", |row| {
-        if row.against_forecast.is_some() { "measured" } else { "forecast" }.into()
+    ("GPU", |row| marked(row, "gpu", &row.setup.cluster.gpu.name)),
+    ("Step time", |row| match row.against_forecast {
+        Some(_) => "measured".into(),
+        None => forecast_name(row.calibrated).into(),
     }),
 ];
+const OPTIONAL_COLUMNS: [&str; 3] = ["Assumed", "Baseline tokens / sec / GPU", "Change"];
 
 impl Summary {
     /// With `for_spreadsheets`, numbers have no separators and every condition is a column.
@@ -70,27 +78,35 @@ impl Summary {
         for_spreadsheets: bool,
     ) -> Self {
         let partners = measured.partners(&baseline);
-        let (mut entries, mut slow) = (Vec::with_capacity(partners.len()), Vec::new());
+        let mut entries = Vec::with_capacity(partners.len());
+        let (mut slow, mut warnings) = (Vec::new(), Vec::new());
         let mut left_out = measured.errors;
         left_out.extend(baseline.errors);
         let mut row = |label: &String, run| {
-            SummaryRow::new(run, planner)
-                .map_err(|error| left_out.push(format!("{label}: {error}")))
-                .ok()
+            let row = SummaryRow::new(run, planner).map_err(|error| error.to_string());
+            let possible = row.and_then(|row| match row.against_forecast {
+                Some((verdict @ Verdict::Impossible, _)) => {
+                    Err(verdict_cause(verdict).unwrap_or_default().into())
+                }
+                _ => Ok(row),
+            });
+            possible.map_err(|cause| left_out.push(format!("{label}: {cause}"))).ok()
         };
         for ((label, run), partner) in measured.labels.iter().zip(&measured.runs).zip(partners) {
             let Some(now) = row(label, run) else { continue };
-            if let Some((Verdict::Slow, ratio)) = now.against_forecast {
-                let share = format::percent(ratio);
-                slow.push(format!("{label}: slow, at {share} of its forecast throughput"));
+            if let Some((verdict, ratio)) = now.against_forecast {
+                if verdict == Verdict::Slow && assumed(&now).is_empty() && !now.assumes("gpu") {
+                    let (share, forecast) = (format::percent(ratio), forecast_name(now.calibrated));
+                    slow.push(format!("{label}: slow, at {share} of its {forecast} throughput"));
+                }
+                warnings.extend(verdict_cause(verdict).map(|cause| format!("{label}: {cause}")));
             }
             let before = partner.and_then(|at| row(&baseline.labels[at], &baseline.runs[at]));
             entries.push((now, before.map(|before| before.tokens_per_s_per_gpu)));
         }
-        left_out.extend(measured.unfinished.into_iter().chain(baseline.unfinished));
         // The runs of a long table take as much memory as its cells are about to.
         drop((measured.runs, baseline.runs));
-        Self { slow, left_out, ..Self::of_entries(&entries, for_spreadsheets) }
+        Self { slow, warnings, left_out, ..Self::of_entries(&entries, for_spreadsheets) }
     }
 
     fn of_entries(entries: &[Entry], for_spreadsheets: bool) -> Self {
@@ -102,10 +118,7 @@ impl Summary {
         let (shared, columns): (Vec<Condition>, Vec<Condition>) =
             CONDITIONS.into_iter().partition(is_shared);
         let table = |(title, header, fine_tuning): (&str, &[&str], bool)| {
-            let names = columns
-                .iter()
-                .map(|&(name, _)| name)
-                .chain(["Baseline tokens / sec / GPU", "Change"]);
+            let names = columns.iter().map(|&(name, _)| name).chain(OPTIONAL_COLUMNS);
             let mut table = Table::new(&header.iter().copied().chain(names).collect::<Vec<_>>());
             for (row, before) in
                 entries.iter().filter(|(row, _)| row.is_fine_tuning() == fine_tuning)
@@ -120,10 +133,12 @@ impl Summary {
                     cells(row, whole)
                         .into_iter()
                         .chain(columns.iter().map(|(_, of)| of(row)))
+                        .chain([assumed(row)])
                         .chain(change.unwrap_or_default()),
                 );
             }
-            (!table.rows.is_empty()).then(|| (title.into(), table.without_empty_columns()))
+            let table = table.without_empty_columns_from(header.len());
+            (!table.rows.is_empty()).then(|| (title.into(), table))
         };
         Self {
             conditions: shared.iter().map(|(name, of)| format!("{name}: {}", of(first))).collect(),
@@ -174,25 +189,70 @@ impl Summary {
     }
 }
 
+fn marked(row: &SummaryRow, field: &str, text: &str) -> String {
+    if row.assumes(field) { format!("{text} (assumed)") } else { text.into() }
+}
+
+/// The guesses that a row's rates rest on, such as `global_batch 128, seq_len 8192`.
+fn assumed(row: &SummaryRow) -> String {
+    let (workload, gpus) = (&row.setup.workload, row.setup.cluster.gpus);
+    let all: [(&str, &dyn Display); 4] = [
+        ("model", &row.setup.model.id),
+        ("gpus", &gpus),
+        ("global_batch", &workload.global_batch),
+        ("seq_len", &workload.seq_len),
+    ];
+    let guessed = all.iter().filter(|(field, _)| row.assumes(field));
+    guessed.map(|(field, value)| format!("{field} {value}")).collect::<Vec<_>>().join(", ")
+}
+
 fn cells(row: &SummaryRow, whole: impl Fn(f64) -> String) -> Vec<String> {
     let Setup { scenario, layout } = &row.setup;
-    let mut cells = vec![scenario.model.title().to_owned()];
+    let mut cells = vec![marked(row, "model", scenario.model.title())];
     let mut sizes = vec![
-        scenario.cluster.gpus,
-        scenario.workload.global_batch,
-        layout.micro_batch,
-        scenario.workload.seq_len,
-        layout.tp,
-        layout.pp,
+        ("gpus", scenario.cluster.gpus),
+        ("global_batch", scenario.workload.global_batch),
+        ("micro_batch", layout.micro_batch),
+        ("seq_len", scenario.workload.seq_len),
+        ("tp", layout.tp),
+        ("pp", layout.pp),
     ];
     let length = if row.is_fine_tuning() {
         cells.push(scenario.workload.task.name().to_ascii_uppercase().replace("LORA", "LoRA"));
         format!("{:.1}", row.minutes_to_fine_tune())
     } else {
-        sizes.extend([layout.cp, layout.vp]);
+        sizes.extend([("cp", layout.cp), ("vp", layout.vp)]);
         whole(row.days_to_pre_train())
     };
-    cells.extend(sizes.iter().map(u32::to_string));
+    let known = |(field, size): (&str, u32)| (!row.assumes(field)).then(|| size.to_string());
+    cells.extend(sizes.into_iter().map(|size| known(size).unwrap_or_default()));
     cells.extend([whole(row.tokens_per_s_per_gpu), whole(row.model_tflops_per_gpu()), length]);
     cells
+}
+
+#[cfg(test)]
+mod tests {
+    use flopcast_data::{catalog, constants};
+    use flopcast_fit::check::MeasuredRun;
+    use flopcast_model::Request;
+    use flopcast_model::observed::Observed;
+
+    use super::*;
+
+    #[test]
+    fn what_a_plan_lends_to_a_run_is_marked_and_blames_no_one() {
+        let plan = [("model", "llama3-8b"), ("gpu", "h100-sxm"), ("nodes", "1")];
+        let run = MeasuredRun {
+            request: Request::from_pairs([("seq_len", "2048"), ("global_batch", "8")]).unwrap(),
+            observed: Observed::from_step_time(100.0),
+            ..MeasuredRun::default()
+        };
+        let runs = RunSet::of_one("a", run.borrowing_from(&Request::from_pairs(plan).unwrap()));
+        let planner = Planner::new(catalog(), constants());
+        let summary = Summary::new(runs, RunSet::default(), planner, false);
+        let text = summary.to_markdown();
+        assert!(text.contains("(assumed) |  | 8 |"), "{text}");
+        assert!(text.contains("| model llama3-8b, gpus 8 |"), "{text}");
+        assert!(summary.conditions[2].ends_with("(assumed)") && summary.slow.is_empty());
+    }
 }

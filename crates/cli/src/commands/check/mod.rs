@@ -4,12 +4,12 @@ mod text;
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
-use flopcast_fit::check::MeasuredRun;
+use anyhow::{Result, bail, ensure};
+use flopcast_fit::check::{MeasuredRun, Verdict};
 use flopcast_import::Imported;
 use flopcast_model::Request;
 use flopcast_model::observed::{CollectiveTest, Observed};
-use flopcast_report::{BaselineView, CheckView, Matrix, NetworkView, RunSet};
+use flopcast_report::{BaselineView, CheckView, Matrix, NetworkView, RunSet, verdict_cause};
 use serde::Serialize;
 
 use super::Answer;
@@ -23,8 +23,8 @@ const EXAMPLES: &str = "Examples:
   flopcast check --log train.log --baseline before.log --fail-below 0.95
   flopcast check --nccl all_reduce.txt --min-busbw 420
 
-A log gives as much of the setup as it prints, and flags add to it. A slow run exits with 1.
-With --fail-below, only that ratio decides.";
+A log gives as much of the setup as it prints, and flags add to it. A run that is slow or
+crashed exits with 1, and one that cannot be judged with 2. --fail-below says what is slow.";
 
 /// Say whether a run is as fast as it should be, and why not
 #[derive(clap::Args)]
@@ -81,7 +81,7 @@ pub fn run(args: Args, context: &Context) -> Result<Answer> {
         let observed = Observed::from_step_time(seconds);
         RunSet::of_one(
             "--step-time",
-            MeasuredRun { request: request.clone(), observed, is_record: false },
+            MeasuredRun { request: request.clone(), observed, ..MeasuredRun::default() },
         )
     };
     let (mut runs, mut tests) = (args.step_time.map(typed).unwrap_or_default(), Vec::new());
@@ -105,27 +105,36 @@ pub fn run(args: Args, context: &Context) -> Result<Answer> {
     let baseline = (!args.baseline.is_empty())
         .then(|| measured::read(&args.baseline, &request, context))
         .transpose()?;
-    for set in [&runs].into_iter().chain(&baseline) {
-        measured::warn_of_left_out(set.unfinished.clone());
-    }
-    match (&runs.runs[..], &baseline) {
-        ([run], None) if runs.errors.is_empty() => {
+    let timed = runs.only().filter(|run| run.early_failure().is_none());
+    match (timed, &baseline) {
+        (Some(run), None) => {
             let view = CheckView::new(run, context.planner())?;
-            args.answer(view.verdict.passes(view.ratio, args.fail_below), &view, || {
-                text::run(&view)
-            })
+            args.judge(view.verdict, view.ratio, &view, || text::run(&view))
         }
-        (_, Some(baseline)) if let Some((run, before)) = runs.only().zip(baseline.only()) => {
+        (Some(run), Some(baseline)) if let Some(before) = baseline.only() => {
             let view = BaselineView::new(run, before)?;
-            args.answer(view.verdict.passes(view.ratio, args.fail_below), &view, || {
-                text::baseline(&view)
-            })
+            args.judge(view.verdict, view.ratio, &view, || text::baseline(&view))
         }
         _ => args.check_many(Matrix::new(runs, baseline, args.fail_below, context.planner())),
     }
 }
 
 impl Args {
+    /// A run that cannot be judged is shown, and is bad input.
+    fn judge(
+        &self,
+        verdict: Verdict,
+        ratio: f64,
+        findings: &impl Serialize,
+        sections: impl FnOnce() -> Vec<String>,
+    ) -> Result<Answer> {
+        let answer = self.answer(verdict.passes(ratio, self.fail_below), findings, sections)?;
+        match verdict_cause(verdict) {
+            Some(cause) if !verdict.is_judged() => bail!(cause),
+            _ => Ok(answer),
+        }
+    }
+
     /// The runs that could be judged are shown, though any other makes the input bad.
     fn check_many(&self, matrix: Matrix) -> Result<Answer> {
         if !matrix.is_empty() {

@@ -4,7 +4,7 @@ use flopcast_model::{Framework, Order};
 
 use crate::log::format::{Basis, Format, Hit, Marker, Offer};
 use crate::log::seen::Seen;
-use crate::log::series::{Printer, Series};
+use crate::log::series::{MOST_STEPS, Printer, Series};
 use crate::text::clock::split_duration;
 use crate::text::{number_after, number_at, split_last_number};
 
@@ -114,7 +114,7 @@ fn update(bars: &mut Bars, seen: &mut Seen, hit: Hit, to_seconds: fn(f64) -> f64
         return;
     }
     let epoch = number_after(title, "poch ");
-    let step = (epoch.unwrap_or(0.0) * position.total + position.done).min(1e15);
+    let step = (epoch.unwrap_or(0.0) * position.total + position.done).min(MOST_STEPS);
     let mut reading = seen.reading(step, 0.0);
     // Bars also run while data is prepared, before the settings are printed.
     seen.training = seen.events.starts > 0;
@@ -204,9 +204,9 @@ impl Bars {
 fn summary(bars: &mut Bars, seen: &mut Seen, hit: Hit) {
     let Some(rate) = number_at(hit.after) else { return };
     seen.framework = Some(Framework::HfTrainer);
-    let by_runtime = number_after(hit.before, "train_runtime")
-        .zip(bars.training_total)
-        .map(|(seconds, steps)| seconds / steps);
-    let reading = seen.reading(1.0, by_runtime.unwrap_or(1.0 / rate));
+    let runtime_s = number_after(hit.before, "train_runtime");
+    let by_runtime = runtime_s.zip(bars.training_total).map(|(seconds, steps)| seconds / steps);
+    let steps = bars.training_total.or(runtime_s.map(|seconds| seconds * rate)).unwrap_or(1.0);
+    let reading = seen.reading(steps.round().min(MOST_STEPS), by_runtime.unwrap_or(1.0 / rate));
     bars.summary.push(reading, Printer::OneRank);
 }

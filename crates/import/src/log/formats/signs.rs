@@ -6,7 +6,10 @@ use crate::log::format::{Format, Hit, Marker, Offer};
 use crate::log::seen::Seen;
 
 #[derive(Default)]
-pub struct Signs;
+pub struct Signs {
+    /// Python announces a traceback that ends nothing, as from a destructor.
+    harmless_tracebacks: u64,
+}
 
 impl Format for Signs {
     const MARKERS: &[Marker<Self>] = &[
@@ -26,8 +29,20 @@ impl Format for Signs {
         ("does not have many workers", few_workers),
         ("memory allocation retries", |_, seen, _| seen.clues.allocation_retries = true),
         ("pytorch allocator cache flushes", |_, seen, _| seen.clues.allocation_retries = true),
-        ("CUDA out of memory", |_, seen, _| seen.clues.out_of_memory = true),
-        ("HIP out of memory", |_, seen, _| seen.clues.out_of_memory = true),
+        ("CUDA out of memory", out_of_memory),
+        ("HIP out of memory", out_of_memory),
+        ("OutOfMemoryError", out_of_memory),
+        ("Traceback (most recent call last)", traceback),
+        ("Exception ignored", |signs, _, _| signs.harmless_tracebacks += 1),
+        ("KeyboardInterrupt", stopped),
+        ("SignalException", stopped),
+        ("ChildFailedError", error),
+        ("CUDA error:", error),
+        ("collective operation timeout", error),
+        ("Segmentation fault", error),
+        ("oom-kill", error),
+        ("oom_kill", error),
+        ("Exited with exit code", error),
         ("[NeMo ", |_, seen, _| seen.suspect(Framework::Nemo)),
     ];
 
@@ -38,6 +53,26 @@ impl Format for Signs {
 
 fn pause(_: &mut Signs, seen: &mut Seen, _: Hit) {
     seen.events.pauses += 1;
+}
+
+fn out_of_memory(_: &mut Signs, seen: &mut Seen, _: Hit) {
+    seen.events.out_of_memory += 1;
+}
+
+fn error(_: &mut Signs, seen: &mut Seen, _: Hit) {
+    seen.events.errors += 1;
+}
+
+fn traceback(signs: &mut Signs, seen: &mut Seen, _: Hit) {
+    match signs.harmless_tracebacks.checked_sub(1) {
+        Some(left) => signs.harmless_tracebacks = left,
+        None => seen.events.errors += 1,
+    }
+}
+
+/// A job that was told to stop prints a traceback too, which these words end.
+fn stopped(_: &mut Signs, seen: &mut Seen, _: Hit) {
+    seen.events.errors = seen.events.errors.saturating_sub(1);
 }
 
 /// `NET/IB : Using [0]mlx5_0:1/IB [1]mlx5_1:1/IB [RO]; OOB eth0:…`. The poorest node counts.
