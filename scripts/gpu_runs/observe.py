@@ -55,7 +55,7 @@ class Stopwatch(transformers.TrainerCallback):
             measured["outside_pytorch_gib"] = (total - free - torch.cuda.memory_reserved()) / GIB
 
 
-def built_in_place(kind: Any, config: Any, **options: Any) -> Any:
+def built_in_place(kind: Any, /, config: Any, **options: Any) -> Any:
     """Drawing billions of weights takes the host minutes, and the GPU a moment."""
     with torch.device("cuda" if ON_GPU else "cpu"):
         model = from_config(kind, config, **options)
@@ -63,7 +63,7 @@ def built_in_place(kind: Any, config: Any, **options: Any) -> Any:
     return model
 
 
-def with_random_weights(kind: Any, _folder: str, config: Any, **options: Any) -> Any:
+def with_random_weights(kind: Any, /, _folder: str, config: Any, **options: Any) -> Any:
     plain = {name: options[name] for name in ("dtype", "attn_implementation") if name in options}
     model = built_in_place(kind, config, **plain)
     if "quantization_config" not in options:
