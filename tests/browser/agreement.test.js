@@ -1,7 +1,7 @@
 // The browser and the CLI give the same answer, or the same refusal.
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { assert, flopcast, pageTest, scratch } from "./harness.js";
+import { assert, flopcast, oneOf, pageTest, random, scratch } from "./harness.js";
 import { ROOT, notebook } from "./site.js";
 
 const REQUESTS = 1000;
@@ -11,10 +11,6 @@ function ids(table) {
   return lines.map((line) => line.split(",")[0]);
 }
 
-// Park and Miller's generator.
-let seed = 2024;
-const random = () => (seed = (seed * 48271) % 2147483647) / 2147483647;
-const oneOf = (values) => values[Math.floor(random() * values.length)];
 const sometimes = (values) => (random() < 0.2 ? oneOf(values) : undefined);
 const [models, gpus, nodes] = ["models.csv", "gpus.csv", "nodes.csv"].map(ids);
 

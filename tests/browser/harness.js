@@ -59,6 +59,11 @@ export function pageTest(name, body, options = {}) {
   });
 }
 
+// Park and Miller's generator.
+let seed = Number(process.env.SEED ?? 2024);
+export const random = () => (seed = (seed * 48271) % 2147483647) / 2147483647;
+export const oneOf = (values) => values[Math.floor(random() * values.length)];
+
 export function flopcast(...words) {
   return execFileSync(FLOPCAST, words, { encoding: "utf8", maxBuffer: 1 << 28, stdio: "pipe" });
 }

@@ -129,6 +129,14 @@ pageTest("a price of one's own stays with its GPU, in a cluster search and in a 
   assert.match(await plan.locator(".choices").textContent(), /\$0\.11 a GPU-hour(?!\.)/);
 });
 
+pageTest("a cluster search asks which GPU a price is for", async (open) => {
+  const request = { model: "llama3-8b", tokens: 1e9, usd_per_gpu_hour: 0.09 };
+  const page = await open(linkTo(notebook([{ clusters: { request } }])));
+  assert.match(await page.locator(".picker .problem").textContent(), /which GPU/);
+  await pick(page, "GPU that the price is for", "h200");
+  assert.match(await page.locator(".answer p").first().textContent(), /H200/);
+});
+
 pageTest("a check tells a normal run from a slow one", async (open) => {
   const page = await open(SMALL_LINK);
   const pinned = { ...SMALL, tp: 2, pp: 1, micro_batch: 1, recompute: "none", global_batch: 64 };

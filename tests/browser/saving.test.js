@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import {
-  SMALL, SMALL_LINK, add, assert, button, field, fill, kinds, pageTest, press, settled,
+  SMALL, SMALL_LINK, add, assert, button, field, fill, kinds, oneOf, pageTest, press, settled,
 } from "./harness.js";
 import { ROOT, linkTo, notebook } from "./site.js";
 
@@ -158,6 +158,44 @@ for (const [way, reopen] of Object.entries({
     assert.equal(await note(second).inputValue(), "The only copy");
   });
 }
+
+pageTest("whatever is typed stays saved, through a random walk over tabs and their history", async (open) => {
+  const tabs = [await open(linkTo(notebook([{ note: { text: "" } }])))];
+  const [typed, trail] = [[], []];
+  const type = async (input) => {
+    typed.push(`<${typed.length}>`);
+    await input.fill((await input.inputValue()) + typed.at(-1));
+  };
+  const go = async (page, steps) => {
+    const can = await page.evaluate((steps) => navigation.entries()[navigation.currentEntry.index + steps]?.sameDocument, steps);
+    if (can) await walk(page, steps);
+  };
+  const openTab = async (fragment) => {
+    tabs.push(await open(fragment));
+    if (tabs.length > 2) await tabs.shift().close();
+  };
+  const steps = {
+    note: (page) => type(note(page)),
+    title: (page) => type(title(page)),
+    back: (page) => go(page, -1),
+    twiceBack: (page) => go(page, -2),
+    forward: (page) => go(page, 1),
+    reload: (page) => page.reload().then(() => settled(page)),
+    visit: () => openTab(""),
+    link: async (page) => openTab(await page.evaluate(() => location.hash)),
+  };
+  await steps.note(tabs[0]);
+  while (trail.length < 80) {
+    const page = oneOf(tabs);
+    trail.push(oneOf([...Object.keys(steps), "note", "title", "back"]));
+    await steps[trail.at(-1)](page);
+    // One tab's storage reaches another a moment later.
+    const isSaved = (typed) => typed.every((text) => Object.values(localStorage).join().includes(text));
+    for (const tab of tabs) {
+      await tab.waitForFunction(isSaved, typed, { polling: 20 }).catch(() => assert.fail(`lost after ${trail}`));
+    }
+  }
+});
 
 pageTest("what release 0.1.0 left in storage opens whole, and an edit leaves it there", async (open, context) => {
   const fixture = (path) => readFileSync(join(ROOT, "crates", path), "utf8");
