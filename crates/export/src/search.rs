@@ -92,34 +92,7 @@ impl Target {
         constants: &Constants,
         options: &SearchOptions,
     ) -> Result<Found, InputError> {
-        let (request, mut scenario) = self.admit(request, catalog)?;
-        let asked = &request.workload;
-        let batch_is_open = asked.global_batch.is_none() && asked.global_batch_tokens.is_none();
-        if !batch_is_open || (self.definition().accumulates)(&scenario) {
-            return self.search_layouts(&request, &scenario, constants, options);
-        }
-        let gpus = scenario.cluster.gpus;
-        let replicas = (gpus / request.layout.cp.unwrap_or(1)).max(1);
-        let usual = (scenario.workload.global_batch / replicas).max(1);
-        let mut micro_batch = request.layout.micro_batch.unwrap_or(1 << usual.ilog2());
-        loop {
-            scenario.workload.global_batch = micro_batch.saturating_mul(replicas);
-            let found = self.search_layouts(&request, &scenario, constants, options)?;
-
-            if found.fits() || micro_batch == 1 || request.layout.micro_batch.is_some() {
-                return Ok(found);
-            }
-            micro_batch /= 2;
-        }
-    }
-
-    fn search_layouts(
-        self,
-        request: &Request,
-        scenario: &Scenario,
-        constants: &Constants,
-        options: &SearchOptions,
-    ) -> Result<Found, InputError> {
+        let (request, scenario) = &self.admit(request, catalog)?;
         let limits = |layout: &Layout| (self.definition().layout_limits)(scenario, layout);
         let accepts = |layout: &Layout| limits(layout).is_ok();
         let within = SearchOptions { accept: Some(&accepts), ..*options };

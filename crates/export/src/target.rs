@@ -25,8 +25,6 @@ pub(crate) struct Definition {
     pub layout_limits: fn(&Scenario, &Layout) -> Check,
     /// Whether it starts this training job. A benchmark, a cluster or a mount is never suggested.
     pub trains: fn(&Scenario) -> bool,
-    /// Whether it can accumulate gradients. If not, an open batch shrinks until it fits.
-    pub accumulates: fn(&Scenario) -> bool,
     /// Above 1, the best layouts share one set of files.
     pub layouts_in_a_file: u32,
     pub write: fn(&mut Draft) -> Result<Vec<File>, InputError>,
@@ -46,7 +44,6 @@ impl Definition {
             limits: |_| Ok(()),
             layout_limits: |_, _| Ok(()),
             trains: |_| true,
-            accumulates: |scenario| scenario.software.accumulates_gradients(),
             layouts_in_a_file: 1,
             write,
         }

@@ -42,6 +42,11 @@ impl Fit {
 }
 
 impl Cluster {
+    /// Whether the node's memory is listed, so that an offload can be held against it.
+    pub(crate) fn knows_host_memory(&self) -> bool {
+        self.node.as_ref().is_some_and(|node| node.ram_gb > 0.0)
+    }
+
     /// Whether what a node's GPUs offload is more than its listed memory.
     pub fn lacks_host_memory(&self, memory: &Memory) -> bool {
         let too_small = |ram_gib: f64| {
@@ -74,6 +79,13 @@ pub struct Forecast {
     pub doubts: Vec<Doubt>,
     /// Whether a profile of this GPU was applied.
     pub calibrated: bool,
+}
+
+impl Forecast {
+    /// Whether it runs, and needs no more than the GPU has. A tight fit may need a little more.
+    pub fn is_within_capacity(&self) -> bool {
+        self.fit.runs() && self.memory.needed_gib() <= self.capacity_gib
+    }
 }
 
 /// One pipeline stage.

@@ -249,6 +249,12 @@ pub enum Offload {
     All,
 }
 
+impl Offload {
+    pub fn moves_activations(self) -> bool {
+        matches!(self, Self::Layers(_) | Self::Activations)
+    }
+}
+
 /// How layers are dealt to the chunks of a pipeline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Stages {

@@ -13,7 +13,7 @@ const RIVALS: [[&str; 2]; 5] = [
 
 impl Request {
     /// Sets a field, and drops what would clash with it: the field that says the same another
-    /// way, and changes to the catalog entry that it replaces.
+    /// way, changes to the catalog entry that it replaces, and adapters that a new task lacks.
     pub fn replace(&mut self, name: &str, text: &str) -> Result<(), InputError> {
         let before = self.get(name);
         self.set(name, text)?;
@@ -21,6 +21,9 @@ impl Request {
             return Ok(());
         }
         self.clear_changes(name);
+        if name == "task" && self.workload.task.is_some_and(|task| !task.uses_adapters()) {
+            (self.workload.lora_rank, self.workload.lora_targets) = (None, None);
+        }
         for rival in RIVALS.iter().filter(|pair| pair.contains(&name)).flatten() {
             if *rival != name {
                 self.set(rival, "")?;

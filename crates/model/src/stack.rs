@@ -1,10 +1,18 @@
 //! Families of frameworks that share their kernels and their schedule.
 
 use crate::fields::Month;
-use crate::{Engine, Framework, Software};
+use crate::{Architecture, Engine, Framework, Scenario, Software};
 
 /// The month of the releases that plans and exports are for.
 pub const CURRENT_RELEASE: Month = Month::new(2026, 10);
+
+/// The month in which each of Megatron Core 0.1 to 0.19 reached PyPI.
+#[rustfmt::skip]
+const MEGATRON_CORE_RELEASES: [(u16, u8); 19] = [
+    (2023, 5), (2023, 6), (2023, 10), (2023, 12), (2024, 2), (2024, 4), (2024, 6), (2024, 8),
+    (2024, 10), (2025, 2), (2025, 3), (2025, 5), (2025, 7), (2025, 10), (2025, 12), (2026, 2),
+    (2026, 4), (2026, 6), (2026, 8),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stack {
@@ -51,9 +59,40 @@ impl Software {
 
     /// Megatron Core's minor version, where `version` gives it as `0.15` or `core r0.15.0`.
     pub fn megatron_core_minor(&self) -> Option<u32> {
-        let mut words = self.version.split(|c: char| !c.is_ascii_digit() && c != '.');
+        self.framework.megatron_core_minor(&self.version)
+    }
+}
+
+impl Framework {
+    fn megatron_core_minor(self, version: &str) -> Option<u32> {
+        let mut words = version.split(|c: char| !c.is_ascii_digit() && c != '.');
         let release = words.find_map(|word| word.strip_prefix("0."))?;
-        release.split('.').next()?.parse().ok().filter(|_| self.framework == Framework::MegatronLm)
+        release.split('.').next()?.parse().ok().filter(|_| self == Self::MegatronLm)
+    }
+
+    /// The month of one of the framework's own versions, where flopcast knows it.
+    pub fn month_of_release(self, version: &str) -> Option<Month> {
+        let index = self.megatron_core_minor(version)?.checked_sub(1)?;
+        let listed = MEGATRON_CORE_RELEASES.get(index as usize);
+        Some(listed.map_or(CURRENT_RELEASE, |&(year, month)| Month::new(year, month)))
+    }
+}
+
+impl Architecture {
+    /// Whether `framework` trains it with DINO's own script: plain DDP, and unfused attention.
+    pub(crate) fn has_dino_script(&self, framework: Framework) -> bool {
+        self.global_crops > 0 && framework == Framework::Pytorch
+    }
+}
+
+impl Scenario {
+    pub fn runs_dino(&self) -> bool {
+        self.model.has_dino_script(self.software.framework)
+    }
+
+    /// Whether its script has no gradient accumulation.
+    pub fn steps_after_each_pass(&self) -> bool {
+        self.runs_dino() || !self.software.accumulates_gradients()
     }
 }
 

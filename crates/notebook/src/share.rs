@@ -41,6 +41,7 @@ impl PlanCell {
         }
         kept.software.framework = used.software.framework;
         kept.software.engine = used.software.engine;
+        kept.software.loss = used.software.loss;
         kept.cluster.usd_per_gpu_hour =
             plan.setup.cluster.price.as_ref().map(|price| price.usd_per_gpu_hour);
         for (pinned, _) in self.request.values() {

@@ -17,7 +17,6 @@ pub(super) static TARGET: Definition = Definition {
     limits: dino::limits,
     layout_limits: dino::layout_limits,
     trains: dino::is_dino,
-    accumulates: |scenario| !dino::is_dino(scenario),
     ..Definition::new(write)
 };
 

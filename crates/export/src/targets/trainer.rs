@@ -13,12 +13,6 @@ use crate::{Draft, File};
 
 pub(super) const OPTIONS: &[&str] = &["data", "tokenizer", "checkpoint", "output_dir"];
 
-/// The text models whose loss Liger Kernel 0.8.7 replaces, by their `model_type`.
-const LIGER_TYPES: &str = "deepseek_v2 deepseek_v3 deepseek_v4 exaone4 falcon_h1 gemma gemma2 gemma3 \
-    gemma3_text gemma4 gemma4_text glm4 gpt_oss granite hunyuan_v1_dense hunyuan_v1_moe llama llama4 \
-    llama4_text ministral mistral mixtral nemotron olmo2 olmo3 phi3 qwen2 qwen3 qwen3_5 qwen3_5_moe \
-    qwen3_5_moe_text qwen3_5_text qwen3_moe qwen3_next qwen3_vl qwen3_vl_moe smollm3";
-
 #[derive(Template)]
 #[template(path = "trainer.sh.jinja", escape = "none")]
 struct Arguments<'a> {
@@ -28,8 +22,6 @@ struct Arguments<'a> {
 
 pub(super) fn limits(scenario: &Scenario) -> Check {
     let (model, workload, software) = (&scenario.model, &scenario.workload, &scenario.software);
-    let has_liger = model.kind == ModelKind::Decoder
-        && (model.hf_type.is_empty() || LIGER_TYPES.split(' ').any(|name| name == model.hf_type));
     limits::current_release(scenario)?;
     refuse([
         (model.kind == ModelKind::Vit, "model", "trains only language models"),
@@ -43,7 +35,7 @@ pub(super) fn limits(scenario: &Scenario) -> Check {
         (workload.optimizer == Optimizer::Muon, "optimizer", "has no Muon"),
         (workload.moe_routing != Routing::Real, "moe_routing", "has only real routing"),
         (
-            software.loss != Loss::Full && !has_liger,
+            software.loss != Loss::Full && !model.has_liger_loss(),
             "loss",
             "has only the full loss for this model",
         ),

@@ -54,7 +54,11 @@ pub fn read(draft: &Draft, on_deepspeed: bool) {
     let in_place =
         draft.word(&["liger_kernel_config"], &[("linear_cross_entropy\": false", "fused")]);
     let liger = draft.any_on(&["use_liger_kernel", "enable_liger_kernel"]);
-    draft.set("loss", liger.then(|| in_place.unwrap_or("chunked")));
+    // A launch that names no kernel keeps every logit, where a new plan would not.
+    let plain = (draft.is_launch() && draft.has(&["per_device_train_batch_size"])).then(|| {
+        draft.word(&["loss"], &[("chunked", "chunked"), ("fused", "fused")]).unwrap_or("full")
+    });
+    draft.set("loss", liger.then(|| in_place.unwrap_or("chunked")).or(plain));
     draft.set("optimizer", draft.word(&["optim"], &[("8bit", "adamw8bit")]));
     draft.read_task();
 }

@@ -2,6 +2,7 @@
 
 mod check;
 mod layers;
+mod liger;
 mod megatron;
 
 pub use layers::{Block, Layer};

@@ -94,6 +94,8 @@ impl Pricer<'_> {
         };
         let state_bytes = if layout.offload < Offload::Optimizer {
             whole_gradients * state.gradient + owned * state.optimizer
+        } else if layout.pp > 1 {
+            whole_gradients * state.gradient
         } else {
             0.0
         };
@@ -111,14 +113,15 @@ impl Pricer<'_> {
         whole_layers: bool,
     ) -> Option<f64> {
         let (state, cost) = (&self.state, &prices.of_stage(first));
-        if layout.pp == 1 || layout.offload != Offload::None {
+        if layout.pp == 1 || !matches!(layout.offload, Offload::None | Offload::Optimizer) {
             return Some(self.least_turn_s(cost, 0.0, layout));
         }
         // In a pipeline, every sharding holds whole weights and gradients.
+        let optimizer_bytes = if layout.offload == Offload::None { state.optimizer } else { 0.0 };
         let state_bytes = cost.weights() * state.frozen
             + cost.quantisable_weights * state.quantised.min(0.0)
             + (cost.dense_trained + cost.routed_trained) * state.gradient
-            + self.least_owned(cost, layout) * state.optimizer;
+            + self.least_owned(cost, layout) * optimizer_bytes;
         let allocated_gib = (limit_gib - self.runtime_gib(layout)) / FRAGMENTS_UNDER_PRESSURE;
         let room_bytes = (allocated_gib - self.working_gib(prices)) * GIB - state_bytes;
         let most_kept = room_bytes / (self.in_flight(first, layout) * self.traits.saved);

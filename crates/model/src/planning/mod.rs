@@ -36,7 +36,7 @@ use crate::{Catalog, Constants, InputError, Plan, Request, Scenario, SearchOptio
 
 /// Search ranks a layout that fits at up to this factor on its step time. A tight one that needs
 /// more to beat a rival is not worth its risk.
-const RANKING_MARGIN: f64 = 1.03;
+const RANKING_MARGIN: f64 = 1.04;
 
 /// Answers the questions that take more than one search.
 #[derive(Clone, Copy)]

@@ -1,6 +1,8 @@
 //! From a request to a setup, and back.
 
+mod batch;
 mod cluster;
+mod framework;
 mod layout;
 mod pinned;
 mod software;
@@ -49,7 +51,7 @@ impl Request {
     fn resolve(&self, catalog: &Catalog, purpose: Purpose) -> Result<Scenario, InputError> {
         let mut model = self.architecture(catalog)?;
         let cluster = cluster::resolve(self, catalog, purpose)?;
-        let mut workload = workload::resolve(&self.workload, &model, &cluster)?;
+        let mut workload = workload::resolve(self, &model, &cluster, purpose)?;
         let software = software::resolve(self, &model, &workload, &cluster, purpose);
         // Transformers does not build multi-token prediction layers.
         if software.framework == Framework::HfTrainer && model.mtp_layers > 0 {
@@ -58,12 +60,16 @@ impl Request {
         if purpose == Purpose::Run {
             workload::follow_recipes(&mut workload, &self.workload, &software);
         }
-        let batch_is_open =
-            self.workload.global_batch.or(self.workload.global_batch_tokens).is_none();
-        if batch_is_open && !software.accumulates_gradients() {
-            workload.global_batch = workload::batch_in_one_pass(&workload, &model, &cluster);
+        let mut scenario = Scenario { model, workload, cluster, software };
+        if !self.has_batch() {
+            scenario.workload.global_batch = scenario.default_batch(&self.layout);
         }
-        Ok(Scenario { model, workload, cluster, software })
+        Ok(scenario)
+    }
+
+    /// Whether it gives a global batch, in sequences or in tokens.
+    pub fn has_batch(&self) -> bool {
+        self.workload.global_batch.or(self.workload.global_batch_tokens).is_some()
     }
 
     fn apply_changes(&self, entry: &str, record: &mut impl Record) -> Result<(), InputError> {

@@ -1,11 +1,10 @@
 //! The software that a request describes, with each framework's defaults by date.
 
-use super::Purpose;
+use super::{Purpose, framework};
 use crate::fields::Month;
 use crate::options::*;
 use crate::{
-    Architecture, CURRENT_RELEASE, Cluster, Generation, LayoutRequest, Link, ModelKind, Request,
-    Software, Stack, Workload,
+    Architecture, CURRENT_RELEASE, Cluster, Generation, Request, Software, Stack, Workload,
 };
 
 pub(super) fn resolve(
@@ -18,9 +17,12 @@ pub(super) fn resolve(
     let asked = &request.software;
     let framework = asked
         .framework
-        .unwrap_or_else(|| suitable_framework(&request.layout, model, workload, cluster));
+        .unwrap_or_else(|| framework::suitable(request, model, workload, &cluster.gpu).0);
     let version = asked.version.clone().unwrap_or_default();
-    let date = Month::in_version(&version).or(asked.date).unwrap_or(CURRENT_RELEASE);
+    let date = Month::in_version(&version)
+        .or(asked.date)
+        .or_else(|| framework.month_of_release(&version))
+        .unwrap_or(CURRENT_RELEASE);
     let stack = Stack::of(framework, &version, date);
     let tuned = asked.tuned.unwrap_or(false);
     let compile =
@@ -30,14 +32,23 @@ pub(super) fn resolve(
         (framework, purpose),
         (Framework::MegatronLm, _) | (Framework::MegatronBridge, Purpose::Plan)
     );
+    let (usual_attention, usual_loss) = (
+        attention(framework, stack, date, workload, cluster),
+        loss(framework, stack, date, compile),
+    );
+    let (usual_attention, usual_loss) = match purpose {
+        Purpose::Run => (usual_attention, usual_loss),
+        Purpose::Plan => (
+            exported_attention(usual_attention, framework, model),
+            lightest_loss(usual_loss, framework, model, compile),
+        ),
+    };
     Software {
         framework,
         date,
         engine: asked.engine.unwrap_or(Engine::Deepspeed),
-        attention: asked
-            .attention
-            .unwrap_or_else(|| attention(framework, stack, date, workload, cluster)),
-        loss: asked.loss.unwrap_or_else(|| loss(framework, stack, date, compile)),
+        attention: asked.attention.unwrap_or(usual_attention),
+        loss: asked.loss.unwrap_or(usual_loss),
         fp32_gradients: asked
             .fp32_gradients
             .unwrap_or(keeps_fp32 && workload.precision != Precision::Fp16),
@@ -48,30 +59,30 @@ pub(super) fn resolve(
     }
 }
 
-/// One that can run the pinned layout and, where none is pinned, one that flopcast can export to.
-fn suitable_framework(
-    pins: &LayoutRequest,
+/// The kernel that the framework's export runs.
+fn exported_attention(
+    usual: AttentionKernel,
+    framework: Framework,
     model: &Architecture,
-    workload: &Workload,
-    cluster: &Cluster,
-) -> Framework {
-    let splits_model = [pins.tp, pins.pp, pins.cp, pins.ep].iter().any(|&size| size > Some(1));
-    let needs_megatron = splits_model || workload.precision.is_quantised();
-    let exports_to_megatron = model.megatron_obstacle().is_none();
-    let on_large_nvidia_cluster = cluster.nodes() > 1
-        && cluster.gpu.link == Link::Nvlink
-        && cluster.gpu.architecture >= Generation::Ampere;
-    let needs_trainer = matches!(workload.task, Task::Qlora | Task::Dpo)
-        || workload.optimizer == Optimizer::AdamW8Bit
-        || workload.image_tokens > 0;
-    match (workload.task, model.framework) {
-        _ if needs_trainer => Framework::HfTrainer,
-        (Task::Pretrain, Some(usual)) => usual,
-        (_, _) if model.kind != ModelKind::Decoder => Framework::HfTrainer,
-        _ if !needs_megatron && !exports_to_megatron => Framework::HfTrainer,
-        (Task::Pretrain, None) => Framework::MegatronLm,
-        (_, None) if needs_megatron || on_large_nvidia_cluster => Framework::MegatronBridge,
-        _ => Framework::HfTrainer,
+) -> AttentionKernel {
+    match (framework, usual) {
+        _ if model.has_dino_script(framework) => AttentionKernel::Unfused,
+        // FlexAttention is planned as flash2.
+        (Framework::Torchtitan, AttentionKernel::Cudnn) => AttentionKernel::Flash2,
+        _ => usual,
+    }
+}
+
+/// The loss that keeps fewest logits, of those that the framework's export has for this model. None
+/// of the others is forecast to be faster, so search has nothing to weigh.
+fn lightest_loss(usual: Loss, framework: Framework, model: &Architecture, compile: bool) -> Loss {
+    let predicts_several = model.mtp_layers > 0 && usual == Loss::Chunked;
+    match framework {
+        Framework::HfTrainer if model.has_liger_loss() => Loss::Chunked,
+        Framework::Torchtitan if predicts_several && compile => Loss::Fused,
+        Framework::Torchtitan if predicts_several => Loss::Full,
+        Framework::Bionemo => Loss::Full,
+        _ => usual,
     }
 }
 

@@ -1,8 +1,11 @@
 //! The workload that a request describes.
 
+use super::Purpose;
 use crate::options::*;
 use crate::request::MOST_SEQUENCES;
-use crate::{Architecture, Cluster, InputError, ModelKind, Software, Workload, WorkloadRequest};
+use crate::{
+    Architecture, Cluster, InputError, ModelKind, Request, Software, Workload, WorkloadRequest,
+};
 
 const USUAL_LORA_RANK: u32 = 16;
 /// Fine-tuning sets are small, so their batches are too.
@@ -11,12 +14,20 @@ const FINE_TUNING_SEQ_LEN: u32 = 4096;
 const PRE_TRAINING_BATCH_TOKENS: u32 = 4 << 20;
 
 pub(super) fn resolve(
-    asked: &WorkloadRequest,
+    request: &Request,
     model: &Architecture,
     cluster: &Cluster,
+    purpose: Purpose,
 ) -> Result<Workload, InputError> {
-    let task =
-        asked.task.unwrap_or(if asked.lora_rank.is_some() { Task::Lora } else { Task::Pretrain });
+    let asked = &request.workload;
+    let task = task(asked)?;
+    // DINO's script has no BF16, and a plan never takes the riskier FP16 unasked.
+    let on_dino = task == Task::Pretrain
+        && model.has_dino_script(request.software.framework.unwrap_or(Framework::Pytorch));
+    let usual_precision = match purpose {
+        Purpose::Plan if on_dino => Precision::Fp32,
+        _ => cluster.gpu.half_precision(),
+    };
     let seq_len = asked.seq_len.unwrap_or_else(|| usual_seq_len(model, task));
     let image_tokens = asked.image_tokens.unwrap_or(0);
     if image_tokens > seq_len {
@@ -28,7 +39,7 @@ pub(super) fn resolve(
     let (packing, mean_seq_len) = packing(asked, model, task, seq_len)?;
     Ok(Workload {
         task,
-        precision: asked.precision.unwrap_or(cluster.gpu.half_precision()),
+        precision: asked.precision.unwrap_or(usual_precision),
         seq_len,
         global_batch: global_batch(asked, model, task, seq_len)?,
         packing,
@@ -44,6 +55,25 @@ pub(super) fn resolve(
         image_tokens,
         train_tower: asked.train_tower.unwrap_or(false),
     })
+}
+
+/// A setting of the adapters asks for LoRA, and is refused under a task that has none.
+fn task(asked: &WorkloadRequest) -> Result<Task, InputError> {
+    let setting =
+        asked.lora_rank.map(|_| "lora_rank").or(asked.lora_targets.map(|_| "lora_targets"));
+    match (asked.task, setting) {
+        (Some(task), Some(field)) if !task.uses_adapters() => {
+            let adapters = match task {
+                Task::Dpo => "flopcast does not plan DPO on adapters",
+                _ => "for adapters, give the task lora or qlora",
+            };
+            let message = format!("the task {task} trains every weight. Leave it out; {adapters}");
+            Err(InputError::new(field, message))
+        }
+        (Some(task), _) => Ok(task),
+        (None, Some(_)) => Ok(Task::Lora),
+        (None, None) => Ok(Task::Pretrain),
+    }
 }
 
 /// How samples are put into sequences, and their mean length.
@@ -133,20 +163,6 @@ fn usual_batch(model: &Architecture, task: Task, seq_len: u32) -> u32 {
     let usual = u64::from(usual_seq_len(model, task).next_power_of_two());
     (u64::from(model.global_batch) * usual / u64::from(seq_len.next_power_of_two()))
         .clamp(1, 1 << 16) as u32
-}
-
-/// The usual batch of a framework that cannot accumulate gradients: what leaves half of each GPU
-/// free, at the 34 bytes for each token, layer and unit of width of Korthikanti et al. 2022.
-pub(super) fn batch_in_one_pass(
-    workload: &Workload,
-    model: &Architecture,
-    cluster: &Cluster,
-) -> u32 {
-    let sequence_bytes =
-        34.0 * f64::from(workload.seq_len) * f64::from(model.layers) * f64::from(model.hidden);
-    let room = (cluster.gpu.cuda_total_gib * crate::GIB / 2.0 / sequence_bytes) as u32;
-    let per_gpu = room.min(workload.global_batch / cluster.gpus).max(1);
-    cluster.gpus << per_gpu.ilog2()
 }
 
 /// NVIDIA's recipes adapt only attention, and NeMo's pad experts to a capacity.

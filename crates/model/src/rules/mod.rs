@@ -10,7 +10,7 @@ mod violation;
 pub(crate) use abilities::Abilities;
 pub(crate) use violation::Violation;
 
-use crate::{Block, InputError, Layout, Scenario, Setup};
+use crate::{Block, InputError, Layout, LayoutRequest, Scenario, Setup};
 
 type Checked = Result<(), Violation>;
 
@@ -63,6 +63,14 @@ impl<'a> Rules<'a> {
     pub fn check(&self, step: Step, layout: &Layout) -> Checked {
         universal::check(self.scenario, step, layout)?;
         self.check_release(step, layout)
+    }
+}
+
+impl Scenario {
+    /// Whether it keeps the rules that no layout can mend, and `pins` can split its batch.
+    pub(crate) fn may_have_layout(&self, pins: &LayoutRequest) -> bool {
+        Rules::new(self).check(Step::Scenario, &Layout::UNSPLIT).is_ok()
+            && self.can_split(self.workload.global_batch.into(), pins)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::violation::require;
 use super::{Checked, Step, divides};
-use crate::{Layout, Scenario, Stages};
+use crate::{Layout, Scenario, Sharding, Stages};
 
 /// Inlined, so that search pays only for the step that it asks about.
 #[inline(always)]
@@ -89,6 +89,14 @@ pub(super) fn check(scenario: &Scenario, step: Step, layout: &Layout) -> Checked
                 "pp {pp} × vp {vp} must divide the {layers} layers, or some would be left out. Change pp or vp, or use uneven stages",
             )
         }
-        Step::State | Step::Recompute => Ok(()),
+        // `PipelineEngine` asserts it, in deepspeed/runtime/pipe/engine.py.
+        Step::State => require(
+            layout.pp == 1
+                || layout.sharding < Sharding::Zero2
+                || !scenario.software.uses_deepspeed(),
+            "sharding",
+            "DeepSpeed's pipeline does not run with {sharding}. Use zero1, or leave pp at 1",
+        ),
+        Step::Recompute => Ok(()),
     }
 }

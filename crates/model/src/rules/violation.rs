@@ -57,10 +57,8 @@ impl Scenario {
     /// The global batches next below and above this one that every layout within `pins` can split
     /// at its smallest micro batch. Empty when this one already is such a batch.
     pub fn nearest_batches(&self, pins: &LayoutRequest) -> Vec<u32> {
-        let size = |pin: Option<u32>| pin.unwrap_or(1);
-        let layout =
-            Layout { tp: size(pins.tp), pp: size(pins.pp), cp: size(pins.cp), ..Layout::UNSPLIT };
-        let unit = u64::from(self.replicas(&layout)) * u64::from(size(pins.micro_batch));
+        let micro_batch = pins.micro_batch.unwrap_or(1);
+        let unit = u64::from(self.replicas(&pins.least_split())) * u64::from(micro_batch);
         let batch = u64::from(self.workload.global_batch);
         let below = batch / unit * unit;
         let near = [below, below + unit].into_iter().filter(|&other| other > 0 && below != batch);

@@ -38,7 +38,18 @@ impl Candidates {
             sizes.iter().copied().take_while(move |&size| size <= if able { most } else { 1 })
         };
         let switch = |able: bool| [false, true].into_iter().filter(move |&on| able || !on);
-        let batches = divisors(scenario.workload.global_batch).into_iter();
+        let (is_dino, batch) = (scenario.runs_dino(), scenario.workload.global_batch);
+        let batches =
+            if is_dino { vec![(batch / scenario.cluster.gpus).max(1)] } else { divisors(batch) };
+        // Megatron counts a hybrid model's single blocks, and not its layers.
+        let splits_layers = scenario.software.stack().is_megatron()
+            && model.is_megatron_hybrid()
+            && model.all_layers().any(|layer| layer.blocks().count() != 1);
+        let recomputes = can.recompute.iter().filter(|&&kind| match kind {
+            Recompute::None => true,
+            Recompute::Layers(_) if splits_layers => false,
+            _ => !is_dino,
+        });
         let any_layers = |recompute: &Recompute| {
             if matches!(recompute, Recompute::Layers(_)) {
                 Recompute::Layers(0)
@@ -51,7 +62,7 @@ impl Candidates {
             cp: pinned_or(pins.cp, up_to(can.context && era.has_context_parallelism(), LARGEST_CP)),
             micro_batch: pinned_or(
                 pins.micro_batch,
-                batches.filter(|&size| size <= LARGEST_MICRO_BATCH),
+                batches.into_iter().filter(|&size| size <= LARGEST_MICRO_BATCH),
             ),
             sequence_parallel: pinned_or(pins.sequence_parallel, switch(can.sequence_parallel)),
             tp_overlap: pinned_or(
@@ -77,11 +88,31 @@ impl Candidates {
             ),
             sharding: pinned_or(
                 pins.sharding,
-                can.sharding.iter().copied().filter(|&kind| era.has_sharding(kind)),
+                can.sharding
+                    .iter()
+                    .copied()
+                    .filter(|&kind| era.has_sharding(kind) && (!is_dino || kind == Sharding::None)),
             ),
-            recompute: pinned_or(pins.recompute, can.recompute.iter().map(any_layers)),
+            recompute: pinned_or(pins.recompute, recomputes.map(any_layers)),
             sizes,
         }
+    }
+}
+
+impl Scenario {
+    /// The kinds of offload that its framework's export has, the lightest first.
+    pub(crate) fn offloads(&self) -> impl Iterator<Item = Offload> {
+        let software = &self.software;
+        let is_able = move |kind: &Offload| match kind {
+            Offload::None | Offload::Layers(_) => false,
+            _ if self.runs_dino() => false,
+            Offload::Activations => {
+                !(software.stack().is_megatron() && self.model.is_megatron_hybrid())
+            }
+            _ if software.uses_deepspeed() => self.workload.optimizer == Optimizer::AdamW,
+            _ => !(software.framework == Framework::Torchtitan && software.cuda_graphs),
+        };
+        Abilities::of(software).offload.iter().copied().filter(is_able)
     }
 }
 

@@ -5,7 +5,12 @@ mod era;
 mod ranking;
 mod walk;
 
-use crate::{Constants, Forecast, InputError, Layout, LayoutRequest, Order, Scenario, Setup};
+use std::cell::Cell;
+
+use crate::rules::Violation;
+use crate::{
+    Constants, Forecast, InputError, Layout, LayoutRequest, Offload, Order, Scenario, Setup,
+};
 use ranking::Goal;
 use walk::Walk;
 
@@ -63,7 +68,7 @@ pub struct Found {
     /// size, the micro batch or whether weights are sharded. When nothing fits, it holds the one
     /// layout that needs least memory.
     pub plans: Vec<Plan>,
-    /// Faster plans that ranked near the recommended one, but are tighter or less simple.
+    /// Faster plans that are tighter or less simple, or need more than the GPU has.
     pub passed_over: Vec<Plan>,
     /// Layouts that got both a time and a memory forecast.
     pub layouts_evaluated: u64,
@@ -79,45 +84,32 @@ impl Found {
     }
 }
 
-/// Fills the open fields of `pins`. Where no layout is valid, the error is the rule that stopped
-/// the one that came nearest.
+/// Fills the open fields of `pins`. A layout that needs more than the GPU has is returned only when
+/// no other runs. Where none is valid, the error is the rule that stopped the one that came nearest.
 pub fn search(
     scenario: &Scenario,
     pins: &LayoutRequest,
     constants: &Constants,
     options: &SearchOptions,
 ) -> Result<Found, InputError> {
-    let mut layouts_evaluated = 0;
-    let mut walk = |goal, top| {
-        let walked =
-            Walk::new(scenario, pins, constants, &SearchOptions { top, ..*options }, goal).run();
-        layouts_evaluated += walked.evaluated;
-        let plan = |&layout| Plan::new(scenario.with_layout(layout), constants);
-        (walked.layouts.iter().map(plan).collect::<Vec<_>>(), walked.nearest_miss)
-    };
+    let searcher = Searcher::new(scenario, pins, constants, options);
     let top = options.top.max(1);
     let mut places = if top == 1 { 1 } else { top.saturating_add(SPARE_PLACES) };
     loop {
-        let (mut ranked, mut nearest_miss) = walk(Goal::Fastest, places);
+        let (mut ranked, over_capacity) = searcher.fastest(places);
         let no_more = ranked.len() < places;
         if ranked.is_empty() {
-            (ranked, nearest_miss) = walk(Goal::Smallest, 1);
+            ranked.push(searcher.smallest()?);
         }
-        let Some(best_s) = ranked.first().map(|best| best.forecast.step_time_s) else {
-            return Err(match nearest_miss {
-                Some((violation, layout)) => violation.explain(scenario, &layout),
-                None => InputError::new(
-                    "target",
-                    "it can run no layout of this job. Open some pinned fields, or choose another target",
-                ),
-            });
-        };
-        let (passed_over, mut plans): (Vec<_>, Vec<_>) =
-            ranked.into_iter().partition(|plan| plan.forecast.step_time_s < best_s);
+        let best_s = ranked[0].forecast.step_time_s;
+        let is_faster = |plan: &Plan| plan.forecast.step_time_s < best_s;
+        let (mut passed_over, mut plans): (Vec<_>, Vec<_>) =
+            ranked.into_iter().partition(is_faster);
         if plans.len() >= top || no_more {
+            passed_over.extend(over_capacity.into_iter().filter(is_faster));
             plans.truncate(top);
             plans.order_by(|a, b| a.forecast.step_time_s.total_cmp(&b.forecast.step_time_s));
-            return Ok(Found { plans, passed_over, layouts_evaluated });
+            return Ok(Found { plans, passed_over, layouts_evaluated: searcher.evaluated.get() });
         }
         places = places.saturating_mul(2);
     }
@@ -132,6 +124,73 @@ pub(crate) fn best_within(
     most_s: f64,
 ) -> Option<Plan> {
     let options = SearchOptions::top(1);
-    let walked = Walk::new(scenario, pins, constants, &options, Goal::Fastest).within(most_s).run();
-    walked.layouts.first().map(|&layout| Plan::new(scenario.with_layout(layout), constants))
+    let searcher = Searcher::new(scenario, pins, constants, &options);
+    if most_s.is_finite() {
+        let quickest = searcher.walk(Goal::Fastest, 1, |walk| walk.within(most_s)).0.pop()?;
+        // Otherwise its lead depends on what runs more slowly than `most_s`.
+        let keeps_offload = quickest.setup.layout.offload == pins.offload.unwrap_or(Offload::None);
+        if keeps_offload && quickest.forecast.is_within_capacity() {
+            return Some(quickest);
+        }
+    }
+    searcher.fastest(1).0.pop().filter(|best| best.ranked_s() <= most_s)
+}
+
+/// The walks of one search.
+struct Searcher<'a> {
+    scenario: &'a Scenario,
+    pins: &'a LayoutRequest,
+    constants: &'a Constants,
+    options: &'a SearchOptions<'a>,
+    evaluated: Cell<u64>,
+}
+
+impl<'a> Searcher<'a> {
+    fn new(
+        scenario: &'a Scenario,
+        pins: &'a LayoutRequest,
+        constants: &'a Constants,
+        options: &'a SearchOptions<'a>,
+    ) -> Self {
+        Self { scenario, pins, constants, options, evaluated: Cell::new(0) }
+    }
+
+    /// The best plans that run, and beside them those that lost only for being over capacity.
+    fn fastest(&self, places: usize) -> (Vec<Plan>, Vec<Plan>) {
+        let (mut running, _) = self.walk(Goal::Fastest, places, |walk| walk);
+        let is_over = |plan: &Plan| !plan.forecast.is_within_capacity();
+        if running.iter().any(is_over) {
+            let (within, _) = self.walk(Goal::Fastest, places, |walk| walk.within_capacity());
+            if !within.is_empty() {
+                running.retain(is_over);
+                return (within, running);
+            }
+        }
+        (running, Vec::new())
+    }
+
+    fn smallest(&self) -> Result<Plan, InputError> {
+        let (mut plans, nearest_miss) = self.walk(Goal::Smallest, 1, |walk| walk);
+        plans.pop().ok_or_else(|| match nearest_miss {
+            Some((violation, layout)) => violation.explain(self.scenario, &layout),
+            None => InputError::new(
+                "target",
+                "it can run no layout of this job. Open some pinned fields, or choose another target",
+            ),
+        })
+    }
+
+    fn walk(
+        &self,
+        goal: Goal,
+        top: usize,
+        narrow: impl FnOnce(Walk) -> Walk,
+    ) -> (Vec<Plan>, Option<(Violation, Layout)>) {
+        let options = SearchOptions { top, ..*self.options };
+        let walked =
+            narrow(Walk::new(self.scenario, self.pins, self.constants, &options, goal)).run();
+        self.evaluated.set(self.evaluated.get() + walked.evaluated);
+        let plan = |&layout| Plan::new(self.scenario.with_layout(layout), self.constants);
+        (walked.layouts.iter().map(plan).collect(), walked.nearest_miss)
+    }
 }

@@ -1,6 +1,6 @@
 //! The order of layouts, and the best so far.
 
-use crate::forecast::{FITS_UP_TO, OOM_ABOVE};
+use crate::forecast::FITS_UP_TO;
 use crate::options::*;
 use crate::{Layout, Memory, Scenario};
 
@@ -8,6 +8,8 @@ use crate::{Layout, Memory, Scenario};
 const FEATURE_COST: f64 = 0.002;
 /// So does the one with memory to spare: a full GPU counts as this share.
 const MEMORY_COST: f64 = 0.004;
+/// Offload ties up the host too, and few measured runs have it.
+const OFFLOAD_COST: f64 = 0.01;
 /// A tight layout must be this much faster than one that fits, and more the tighter it is.
 const TIGHT_COST: f64 = 0.05;
 const TIGHT_COST_BY_USE: f64 = 1.5;
@@ -43,13 +45,14 @@ pub(super) fn ranked_s(
     let used = memory.needed_gib() / scenario.cluster.gpu.cuda_total_gib;
     let risk =
         if used > FITS_UP_TO { TIGHT_COST + TIGHT_COST_BY_USE * (used - FITS_UP_TO) } else { 0.0 };
-    step_time_s * (1.0 + FEATURE_COST * complexity + MEMORY_COST * used + risk)
+    let offload = if layout.offload == Offload::None { 0.0 } else { OFFLOAD_COST };
+    step_time_s * (1.0 + FEATURE_COST * complexity + MEMORY_COST * used + offload + risk)
 }
 
 /// The largest share of a GPU that a layout of `step_time_s` can use and rank within `cutoff_s`.
 pub(super) fn most_use(step_time_s: f64, cutoff_s: f64) -> f64 {
     let spare = cutoff_s / step_time_s - 1.0 - TIGHT_COST;
-    (FITS_UP_TO + spare / TIGHT_COST_BY_USE).clamp(FITS_UP_TO, OOM_ABOVE)
+    (FITS_UP_TO + spare / TIGHT_COST_BY_USE).max(FITS_UP_TO)
 }
 
 /// The best layout of each family so far, in order.
@@ -63,6 +66,10 @@ pub(super) struct Leaders {
 impl Leaders {
     pub fn new(most: usize) -> Self {
         Self { entries: Vec::new(), most: most.max(1), ceiling: f64::INFINITY }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
     }
 
     /// A score above this cannot enter.

@@ -58,12 +58,28 @@ impl Rules<'_> {
             "precision",
             "{framework} does not train in {precision}. megatron-bridge does",
         )?;
-        let fusable = self.scenario.cluster.gpu.architecture >= Generation::Ampere
-            && workload.precision >= Precision::Fp16;
+        self.attention()
+    }
+
+    fn attention(&self) -> Checked {
+        let (kernel, generation) =
+            (self.scenario.software.attention, self.scenario.cluster.gpu.architecture);
+        let fusable =
+            generation >= Generation::Ampere && self.scenario.workload.precision >= Precision::Fp16;
         require(
-            fusable || self.scenario.software.attention == AttentionKernel::Unfused,
+            fusable || kernel == AttentionKernel::Unfused,
             "attention",
             "{attention} needs 16-bit inputs and an Ampere or later GPU. Use unfused",
+        )?;
+        require(
+            kernel != AttentionKernel::Flash3 || generation == Generation::Hopper,
+            "attention",
+            "flash3 is for Hopper GPUs, and the {gpu} is not one. Leave attention open",
+        )?;
+        require(
+            kernel != AttentionKernel::Cudnn || !generation.is_amd(),
+            "attention",
+            "cudnn is for NVIDIA GPUs, and the {gpu} is not one. Use flash2",
         )
     }
 }

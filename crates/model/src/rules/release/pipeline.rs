@@ -19,6 +19,11 @@ impl Rules<'_> {
             "pp",
             "pp {pp} is more stages than the {layers} layers",
         )?;
+        require(
+            layout.pp == 1 || !layout.offload.moves_activations(),
+            "offload",
+            "offloading activations needs pp 1",
+        )?;
         if self.is(Framework::Torchtitan) && layout.pp > 1 {
             require(
                 !model.tied,

@@ -88,9 +88,9 @@ impl Rules<'_> {
                 "offloading the optimizer needs it sharded. Use zero1 or more",
             ),
             Offload::Layers(_) | Offload::Activations => require(
-                layout.pp == 1 && !(self.is_megatron() && scenario.software.cuda_graphs),
+                !(self.is_megatron() && scenario.software.cuda_graphs),
                 "offload",
-                "offloading activations needs pp 1, and in Megatron no cuda_graphs",
+                "Megatron cannot offload activations with cuda_graphs",
             ),
         }
     }
@@ -113,10 +113,8 @@ impl Rules<'_> {
                 "recompute",
                 "recomputing whole layers excludes cuda_graphs",
             )?;
-            let offloads_activations =
-                matches!(layout.offload, Offload::Layers(_) | Offload::Activations);
             require(
-                layout.recompute == Recompute::None || !offloads_activations,
+                layout.recompute == Recompute::None || !layout.offload.moves_activations(),
                 "recompute",
                 "{framework} cannot both recompute and offload activations",
             )?;

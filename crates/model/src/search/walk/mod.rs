@@ -12,6 +12,7 @@ use super::candidates::{Candidates, schedules};
 use super::era::Era;
 use super::ranking::{Goal, Leaders, most_use};
 use crate::cost::{Cost, Pricer, Prices};
+use crate::forecast::OOM_ABOVE;
 use crate::operators::Part;
 use crate::options::*;
 use crate::pipeline::{Outline, Stage};
@@ -44,6 +45,10 @@ pub(super) struct Walk<'a> {
     pins: &'a LayoutRequest,
     options: &'a SearchOptions<'a>,
     goal: Goal,
+    /// The largest share of a GPU that a layout may need.
+    most_use: f64,
+    /// Whether offloads are tried even when no layout that keeps all on the GPUs has been found.
+    always_offloads: bool,
     pricer: Pricer<'a>,
     rules: Rules<'a>,
     era: Era,
@@ -75,6 +80,8 @@ impl<'a> Walk<'a> {
             pins,
             options,
             goal,
+            most_use: OOM_ABOVE,
+            always_offloads: false,
             pricer: Pricer::new(scenario, constants),
             era: Era::of(&scenario.software),
             outline: Outline::new(scenario),
@@ -91,19 +98,27 @@ impl<'a> Walk<'a> {
         }
     }
 
+    /// Only layouts that rank at `score` or less. Any that runs without offload may then be missed.
     pub fn within(mut self, score: f64) -> Self {
         self.leaders.get_mut().ceiling = score;
+        self.always_offloads |= score.is_finite();
         self
+    }
+
+    /// Only layouts that need no more than the GPU has, where some other is known to run.
+    pub fn within_capacity(self) -> Self {
+        Self { most_use: 1.0, always_offloads: true, ..self }
     }
 
     pub fn run(self) -> Walked {
         let base =
             Layout { offload: self.pins.offload.unwrap_or(Offload::None), ..Layout::UNSPLIT };
         if self.allows(Step::Scenario, &base) {
-            let splits = self.splits(base);
-            let mut scratch = (Prices::default(), Vec::new());
-            for split in splits.iter().take_while(|split| self.may_lead(split.least_s)) {
-                self.expert_splits(split, &mut scratch);
+            let mut splits = self.splits(base);
+            self.each_split(&splits);
+            for offload in self.scenario.offloads().filter(|_| self.tries_offloads()) {
+                splits.iter_mut().for_each(|split| split.layout.offload = offload);
+                self.each_split(&splits);
             }
         }
         let nearest_miss = self.nearest_miss.get().filter(|_| self.evaluated.get() == 0);
@@ -112,6 +127,21 @@ impl<'a> Walk<'a> {
             evaluated: self.evaluated.get(),
             nearest_miss: nearest_miss.map(|(_, violation, layout)| (violation, layout)),
         }
+    }
+
+    fn each_split(&self, splits: &[Split]) {
+        let mut scratch = (Prices::default(), Vec::new());
+        for split in splits.iter().take_while(|split| self.may_lead(split.least_s)) {
+            self.expert_splits(split, &mut scratch);
+        }
+    }
+
+    /// Offload may beat a layout that runs. As the only way to run it is far slower, and is offered.
+    fn tries_offloads(&self) -> bool {
+        self.goal == Goal::Fastest
+            && self.pins.offload.is_none()
+            && self.scenario.cluster.knows_host_memory()
+            && (self.always_offloads || !self.leaders.borrow().is_empty())
     }
 
     fn allows(&self, step: Step, layout: &Layout) -> bool {
@@ -144,7 +174,10 @@ impl<'a> Walk<'a> {
         let cutoff = self.leaders.borrow().cutoff();
         match self.goal {
             _ if !self.options.prune => f64::INFINITY,
-            Goal::Fastest => self.scenario.cluster.gpu.cuda_total_gib * most_use(least_s, cutoff),
+            Goal::Fastest => {
+                self.scenario.cluster.gpu.cuda_total_gib
+                    * most_use(least_s, cutoff).min(self.most_use)
+            }
             Goal::Smallest => cutoff,
         }
     }

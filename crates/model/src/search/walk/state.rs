@@ -7,7 +7,7 @@ use crate::cost::{Cost, Prices, Sharers};
 use crate::pipeline::Stage;
 use crate::rules::Step;
 use crate::search::ranking::{Goal, ranked_s};
-use crate::{Fit, Layout, Memory, Offload, Recompute, Sharding};
+use crate::{Fit, Layout, Memory, Recompute, Sharding};
 
 /// A pipeline with its stages priced.
 pub(super) struct Pipeline<'a> {
@@ -62,8 +62,8 @@ impl Walk<'_> {
                 continue;
             }
             let Some(outcome) = evaluate(recompute) else { continue };
-            // Without offload, recomputation only adds time, and frees only activations.
-            if recompute == Recompute::None && layout.offload == Offload::None {
+            // Where activations stay on the GPU, recomputation only adds time, and frees only them.
+            if recompute == Recompute::None && !layout.offload.moves_activations() {
                 (least_s, limit_gib) = (outcome.unsharded_s, self.limit_gib(outcome.step_time_s));
                 if self.needs_no_more(&outcome) || outcome.fixed_gib > limit_gib {
                     break;
@@ -110,10 +110,10 @@ impl Walk<'_> {
         let memory = self.pricer.peak_memory(stages, costs, prices, sharers, &layout);
         self.evaluated.set(self.evaluated.get() + 1);
         let (step_time_s, fit) = (time.total_s(), Fit::of(&memory, &self.scenario.cluster));
+        let most_gib = self.most_use * self.scenario.cluster.gpu.cuda_total_gib;
+        let runs = fit.runs() && memory.needed_gib() <= most_gib;
         let score = match self.goal {
-            Goal::Fastest if fit.runs() => {
-                Some(ranked_s(self.scenario, &layout, step_time_s, &memory))
-            }
+            Goal::Fastest if runs => Some(ranked_s(self.scenario, &layout, step_time_s, &memory)),
             Goal::Fastest => None,
             Goal::Smallest => Some(memory.needed_gib()),
         };
@@ -128,10 +128,14 @@ impl Walk<'_> {
         }
         Some(Outcome {
             step_time_s,
-            unsharded_s: step_time_s - time.data_traffic_s - time.optimizer_s - time.stragglers_s,
+            unsharded_s: step_time_s
+                - time.data_traffic_s
+                - time.optimizer_s
+                - time.offload_s
+                - time.stragglers_s,
             needed_gib: memory.needed_gib(),
             fixed_gib: Memory { activations_gib: 0.0, ..memory }.needed_gib(),
-            runs: fit.runs(),
+            runs,
             suffices,
         })
     }
