@@ -64,6 +64,7 @@ impl Section {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Advice {
     pub title: String,
+    /// Each field that it changes, and then what it leads to.
     pub about: String,
     pub gain: String,
     pub request: Request,
@@ -73,14 +74,19 @@ impl From<Offer> for Advice {
     fn from(offer: Offer) -> Self {
         let (needs, speed) =
             (format::gib(offer.needed_memory_gib), format::number(offer.tokens_per_s_per_gpu));
-        let mut about = match offer.speedup {
-            Some(_) if offer.changes_training => "changes the training".into(),
-            Some(_) => String::new(),
-            None => format!("{}, needs {needs} · {speed} tokens/s per GPU", fit_label(offer.fit)),
-        };
-        if offer.speedup.is_none() && offer.host_memory_gib > 0.0 {
-            about += &format!(" · {} of host memory a GPU", format::gib(offer.host_memory_gib));
+        let mut about = vec![offer.edits_summary()];
+        match offer.speedup {
+            Some(_) if offer.changes_training => about.push("changes the training".into()),
+            Some(_) => {}
+            None => {
+                about.push(format!("{}, needs {needs}", fit_label(offer.fit)));
+                about.push(format!("{speed} tokens/s per GPU"));
+            }
         }
+        if offer.host_memory_gib > 0.0 {
+            about.push(format!("{} of host memory a GPU", format::gib(offer.host_memory_gib)));
+        }
+        let about = about.join(" · ");
         Self { gain: offer.gain(), title: offer.title, about, request: offer.request }
     }
 }

@@ -2,8 +2,11 @@
 
 use flopcast_charts as charts;
 use flopcast_data::runs;
-use flopcast_model::planning::{Change, Scaling, USUAL_TOKENS_PER_PARAMETER};
-use flopcast_model::{Found, InputError, LayoutRequest, Plan, Request, SearchOptions, search};
+use flopcast_export::Target;
+use flopcast_model::planning::{Scaling, USUAL_TOKENS_PER_PARAMETER};
+use flopcast_model::{
+    Found, InputError, LayoutRequest, Offload, Plan, Request, SearchOptions, search,
+};
 use flopcast_notebook::Block;
 use flopcast_report::{self as report, Offer, format};
 use serde::{Deserialize, Serialize};
@@ -73,12 +76,23 @@ impl Subject<'_> {
 
     /// The request with the fields pinned that tell `plan` from the search's other plans.
     fn pinned_to(&self, plan: &Plan) -> Request {
-        let LayoutRequest { tp, pp, cp, ep, etp, vp, micro_batch, sharding, .. } =
+        let LayoutRequest { tp, pp, cp, ep, etp, vp, micro_batch, sharding, offload, .. } =
             plan.setup.layout.pinned();
         let (ep, etp) = if plan.setup.model.is_moe() { (ep, etp) } else { (None, None) };
+        let offload = offload.filter(|&kind| kind != Offload::None).or(self.request.layout.offload);
         let mut request = self.request.clone();
-        request.layout =
-            LayoutRequest { tp, pp, cp, ep, etp, vp, micro_batch, sharding, ..request.layout };
+        request.layout = LayoutRequest {
+            tp,
+            pp,
+            cp,
+            ep,
+            etp,
+            vp,
+            micro_batch,
+            sharding,
+            offload,
+            ..request.layout
+        };
         request
     }
 
@@ -99,29 +113,22 @@ impl Subject<'_> {
     #[inline(never)]
     fn advice(&self) -> Sections {
         let (planner, best) = (self.basis.planner(), self.best()?);
-        let (mut all, offered) = (Vec::new(), |title: &str, offers: Vec<Offer>| {
-            let advice: Vec<_> = offers.into_iter().map(Into::into).collect();
-            (!advice.is_empty()).then(|| Section { advice, ..Section::new(title, Vec::new()) })
-        });
-        if best.runs() {
+        let offered = |(title, offers): (String, Vec<Offer>)| Section {
+            advice: offers.into_iter().map(Into::into).collect(),
+            ..Section::new(&title, Vec::new())
+        };
+        let missing_export = Target::missing_for(&best.setup).filter(|_| best.runs());
+        let mut all = Vec::from_iter(missing_export.map(Block::Text).map(Section::of));
+        if best.forecast.is_within_capacity() {
             let suggestions = planner.suggestions(self.request, &best)?;
             let offers = suggestions.iter().map(|one| Offer::suggested(self.request, one));
-            all.extend(offered("Ways to go faster", offers.take(SUGGESTIONS).collect()));
-            return Ok(all);
+            let offers: Vec<_> = offers.take(SUGGESTIONS).collect();
+            all.extend((!offers.is_empty()).then(|| offered(("Ways to go faster".into(), offers))));
+        } else {
+            let rungs = planner.ladder(self.request, &best)?;
+            let offers: Vec<_> = rungs.iter().map(|rung| Offer::new(self.request, rung)).collect();
+            all.extend(report::offers_by_effect("Ways to fit", &offers).into_iter().map(offered));
         }
-        let ladder = planner.ladder(self.request, &best)?;
-        let offers = |rungs: &[Change]| {
-            rungs
-                .iter()
-                .filter(|rung| rung.plan.runs())
-                .map(|rung| Offer::new(self.request, rung))
-                .collect()
-        };
-        all.extend(offered(
-            "Ways to fit that leave the training as it is",
-            offers(&ladder.same_training),
-        ));
-        all.extend(offered("Ways to fit that change the training", offers(&ladder.other_training)));
         Ok(all)
     }
 
@@ -154,9 +161,8 @@ impl Subject<'_> {
         let chart = charts::speed_against_memory(&plans, self.width);
         let mut all =
             vec![Section::of(answer::chart_of_plans(chart, &|item| self.pinned_to(&plans[item])))];
-        let mut unpinned = self.request.clone();
-        unpinned.layout = LayoutRequest::default();
-        let open = self.basis.planner().best(&unpinned).ok();
+        let open = self.basis.planner().with_open_layout(self.request, &plans[0]);
+        let open = open.map(|change| change.plan);
         let faster = open.filter(|open| open.forecast.step_time_s < plans[0].forecast.step_time_s);
         let mut blocks =
             Vec::from_iter(faster.map(|open| Block::Text(report::why_slower(&plans[0], &open))));
@@ -196,13 +202,14 @@ impl Subject<'_> {
         let chart = charts::scaling_curve(&points, runs(), self.width);
         let table =
             answer::plans(report::scaling_table(&points), (0..points.len()).map(open).collect());
+        let fewest = planner.fewest_gpus(self.request)?;
         let limits = vec![
-            report::fewest_gpus(planner.fewest_gpus(self.request)?.as_ref()),
+            report::fewest_gpus(&fewest, &planner.fewest_gpus_elsewhere(self.request, &fewest)?),
             report::longest_sequence(planner.longest_sequence(self.request)?.as_ref()),
         ];
         Ok(vec![
             Section::of(answer::chart_of_plans(chart, &open)),
-            Section::new("The best plan at each size, with the same global batch", vec![table]),
+            Section::new("The best plan at each size", vec![table]),
             Section::new("Limits", vec![answer::list(limits)]),
         ])
     }

@@ -1,7 +1,7 @@
 //! Search under a target's rules, and the refusal that names a target that can.
 
 use flopcast_model::{
-    Catalog, Constants, Found, InputError, Layout, Request, Scenario, SearchOptions, search,
+    Catalog, Constants, Found, InputError, Layout, Request, Scenario, SearchOptions, Setup, search,
 };
 
 use crate::Target;
@@ -20,6 +20,27 @@ impl Target {
         };
         let able: Vec<_> = Self::ALL.iter().filter_map(decided).collect();
         able.iter().find(|(_, same)| *same).or(able.first()).map(|(target, _)| *target)
+    }
+
+    /// A warning, where no target writes the launch files of `setup`.
+    pub fn missing_for(setup: &Setup) -> Option<String> {
+        let used = setup.to_request(&Catalog::default());
+        let holds = |&(field, value): &(&str, &str)| {
+            used.get(field).is_some_and(|used| used.to_string() == value)
+        };
+        let mut reason = None;
+        for target in Self::ALL {
+            let definition = target.definition();
+            if (definition.trains)(setup) && definition.decides.iter().all(holds) {
+                let limits = (definition.limits)(setup);
+                let limit =
+                    limits.and_then(|()| (definition.layout_limits)(setup, &setup.layout)).err()?;
+                reason.get_or_insert(target.refusal(limit).message);
+            }
+        }
+        let reason =
+            reason.unwrap_or(format!("none trains this model in {}", setup.software.framework));
+        Some(format!("No export target writes this plan: {reason}."))
     }
 
     /// The request with the target's framework and defaults filled in.

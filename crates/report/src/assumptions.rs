@@ -1,7 +1,10 @@
 //! What a forecast takes for granted, and where it is on thin ice.
 
+use flopcast_model::fields::Month;
 use flopcast_model::planning::{Bound, Calendar};
-use flopcast_model::{Cluster, Fit, ModelKind, Node, Plan, Request, Routing, Task};
+use flopcast_model::{
+    Cluster, Fit, ModelKind, Node, Packing, Plan, Request, Routing, Task, Workload,
+};
 
 use crate::calendar::storage_name;
 use crate::{format, input_verdict};
@@ -10,11 +13,20 @@ use crate::{format, input_verdict};
 pub fn warnings(plan: &Plan, calendar: &Calendar) -> Vec<String> {
     let forecast = &plan.forecast;
     let mut all = Vec::new();
-    if forecast.fit == Fit::Tight {
+    if forecast.fit == Fit::Tight && !forecast.is_within_capacity() {
+        all.push(format!(
+            "It needs {} and the GPU has {}, and no layout needs less than that. It runs only if the memory forecast is too high.",
+            format::gib(forecast.memory.needed_gib()),
+            format::gib(forecast.capacity_gib)
+        ));
+    } else if forecast.fit == Fit::Tight {
         all.push(
             "The fit is within the memory forecast's own error. Try a few steps before you commit."
                 .into(),
         );
+    }
+    if calendar.totals.as_ref().is_some_and(|totals| totals.assumes_full_samples) {
+        all.push(full_samples(&plan.setup.workload));
     }
     if calendar.input.bound != Bound::Gpu {
         let verdict = input_verdict(&calendar.input);
@@ -38,6 +50,18 @@ pub fn warnings(plan: &Plan, calendar: &Calendar) -> Vec<String> {
             .map(|doubt| format!("{}, so the range is wider.", doubt.explanation())),
     );
     all
+}
+
+fn full_samples(workload: &Workload) -> String {
+    // Only a stream lets a sample run on into the next sequence.
+    let verdict = match workload.packing {
+        Packing::Stream => "are an upper bound, unless samples are longer than a sequence",
+        _ => "are an upper bound",
+    };
+    format!(
+        "Days and cost {verdict}: each sample is counted as {} tokens. Give their mean length as mean_seq_len.",
+        format::whole(workload.seq_len)
+    )
 }
 
 /// `$6.88 a GPU-hour, listed for aws-p5.48xlarge in 2026-07`
@@ -88,6 +112,7 @@ pub fn assumptions(request: &Request, plan: &Plan, calendar: &Calendar) -> Vec<S
     for (title, defaults) in groups.iter().filter(|(_, defaults)| !defaults.is_empty()) {
         all.push(format!("{title} defaults: {}.", defaults.join(", ")));
     }
+    all.extend(software_assumptions(request, plan));
     if plan.setup.workload.task == Task::Qlora && plan.setup.model.is_moe() {
         all.push("Routed experts stay in 16 bits, as Transformers does not quantise them.".into());
     }
@@ -126,6 +151,19 @@ pub(crate) fn network(cluster: &Cluster) -> Option<String> {
     let (rate, fabric) = (format::plain(cluster.node_gbps), cluster.fabric);
     (cluster.nodes() > 1)
         .then(|| format!("The network {verb} {rate} Gbit/s of {fabric} for each node."))
+}
+
+fn software_assumptions(request: &Request, plan: &Plan) -> Vec<String> {
+    let (framework, version) = (plan.setup.software.framework, &plan.setup.software.version);
+    let reason = request.framework_reason(&plan.setup);
+    let is_undated = !version.is_empty()
+        && request.software.date.or(Month::in_version(version)).is_none()
+        && framework.month_of_release(version).is_none();
+    let undated = is_undated.then(|| {
+        format!("The month of version {version} is not known, so it is planned as current. Give it as date.")
+    });
+    let chosen = reason.map(|reason| format!("The framework is {framework}, because {reason}."));
+    chosen.into_iter().chain(undated).collect()
 }
 
 fn cluster_assumptions(request: &Request, cluster: &Cluster) -> Vec<String> {

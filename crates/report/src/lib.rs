@@ -34,10 +34,10 @@ pub use inspect::{Inspection, inspection_json, log_notes, observed_table};
 pub use json::{PlanJson, TotalsJson};
 pub use labels::{field_label, fit_label};
 pub use nearest::{NearestRun, nearest_runs, nearest_table};
-pub use offer::{Offer, offers_table};
+pub use offer::{Offer, offers_by_effect, offers_table};
 pub use plan::{
-    Figure, cluster_summary, headline, layout_summary, layouts_table, parallel_summary, title,
-    workload_summary,
+    Figure, cluster_summary, framework_summary, headline, layout_summary, layouts_table,
+    parallel_summary, title, workload_summary,
 };
 pub use reasons::{fewest_gpus, longest_sequence, why_best, why_no_fit, why_slower};
 pub use runs::RunSet;

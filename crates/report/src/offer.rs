@@ -1,20 +1,21 @@
 //! A suggestion or a rung of the ladder, ready to show and to apply.
 
-use flopcast_model::fields::Value;
-use flopcast_model::planning::{Change, Remedy, Suggestion};
-use flopcast_model::{Fit, Plan, Request};
+use flopcast_model::planning::{Change, Edit, Remedy, Suggestion};
+use flopcast_model::{Fit, Framework, Offload, Plan, Request};
 use serde::{Deserialize, Serialize};
 
-use crate::{Table, cluster_summary, fit_label, format};
+use crate::{Table, cluster_summary, fit_label, format, framework_summary};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Offer {
     pub remedy: Remedy,
     pub title: String,
     pub changes_training: bool,
-    /// The fields that it sets. `None` opens one.
-    pub edits: Vec<(String, Option<Value>)>,
-    /// The whole request with those edits.
+    /// Each field that changes, but for those that search fills. `None` opens one.
+    pub edits: Vec<Edit>,
+    /// The names of the edits that need not be given, because a default follows the others.
+    pub follows: Vec<String>,
+    /// The whole request with the other edits.
     pub request: Request,
     pub fit: Fit,
     pub needed_memory_gib: f64,
@@ -29,11 +30,21 @@ impl Offer {
     /// `change` as an edit of the user's `request`.
     pub fn new(request: &Request, change: &Change) -> Self {
         let forecast = &change.plan.forecast;
+        let mut edits = request.edits_to(&change.request);
+        let is_set =
+            |name: &String| edits.iter().any(|(set, value)| set == name && value.is_some());
+        let mut following = change.differences.clone();
+        following.retain(|(name, value)| {
+            !is_set(name) && (value.is_some() || request.get(name).is_none())
+        });
+        let follows = following.iter().map(|(name, _)| name.clone()).collect();
+        edits.extend(following);
         Self {
             remedy: change.remedy,
             title: title(change.remedy, &change.plan),
-            changes_training: change.remedy.changes_training(),
-            edits: request.edits_to(&change.request),
+            changes_training: change.changes_training,
+            edits,
+            follows,
             request: change.request.clone(),
             fit: forecast.fit,
             needed_memory_gib: forecast.memory.needed_gib(),
@@ -46,6 +57,34 @@ impl Offer {
 
     pub fn suggested(request: &Request, suggestion: &Suggestion) -> Self {
         Self { speedup: Some(suggestion.speedup), ..Self::new(request, &suggestion.change) }
+    }
+
+    /// The edits to make, as `--nodes 4, without --gpus` where `spell` gives a field's flag.
+    pub fn how(&self, spell: impl Fn(&str) -> String, separator: &str) -> String {
+        let (mut set, mut opened) = (Vec::new(), Vec::new());
+        for (field, value) in &self.edits[..self.edits.len() - self.follows.len()] {
+            match value {
+                Some(value) => set.push(format!("{} {value}", spell(field))),
+                None => opened.push(spell(field)),
+            }
+        }
+        let without = (!opened.is_empty()).then(|| format!("without {}", opened.join(separator)));
+        let with = (!set.is_empty()).then(|| set.join(separator));
+        with.into_iter().chain(without).collect::<Vec<_>>().join(", ")
+    }
+
+    /// `also changes loss to fused, attention to cudnn`
+    pub fn side_effects(&self) -> Option<String> {
+        let following = &self.edits[self.edits.len() - self.follows.len()..];
+        let described = |(field, value): &Edit| Some(format!("{field} to {}", value.as_ref()?));
+        let all: Vec<_> = following.iter().filter_map(described).collect();
+        (!all.is_empty()).then(|| format!("also changes {}", all.join(", ")))
+    }
+
+    /// Every edit, under the fields' own names.
+    pub fn edits_summary(&self) -> String {
+        let given = self.how(str::to_string, ", ");
+        [given].into_iter().chain(self.side_effects()).collect::<Vec<_>>().join("; ")
     }
 
     /// `+12.0%`, or nothing for a rung.
@@ -73,14 +112,21 @@ fn title(remedy: Remedy, plan: &Plan) -> String {
         Remedy::MoreWorkers => "Run more loader workers",
         Remedy::AsyncCheckpoint => "Save checkpoints in the background",
         Remedy::BestInterval => "Save at the best interval",
-        Remedy::HalfGradients => "Keep gradients in 16 bits",
         Remedy::Packing => "Pack sequences instead of padding",
         Remedy::DoubleBatch => "Double the global batch",
         Remedy::AdamW8Bit => "Use 8-bit AdamW",
         Remedy::Lora => "Train LoRA adapters",
         Remedy::Qlora => "Train LoRA on 4-bit weights (QLoRA)",
         Remedy::Fp8 | Remedy::HalfPrecision => return format!("Train in {}", workload.precision),
-        Remedy::MoreGpus => return format!("Use {}", cluster_summary(&plan.setup.cluster)),
+        Remedy::OtherFramework => return format!("Use {}", offered_framework(plan)),
+        Remedy::MoreGpus => {
+            let offloads = plan.setup.layout.offload != Offload::None;
+            let means = if offloads { ", with offload" } else { "" };
+            return format!("Use {}{means}", cluster_summary(&plan.setup.cluster));
+        }
+        Remedy::SmallerBatch => {
+            return format!("Cut the global batch to {}", format::whole(workload.global_batch));
+        }
         Remedy::NearestBatch => {
             return format!(
                 "Use a global batch of {}, which divides",
@@ -92,6 +138,28 @@ fn title(remedy: Remedy, plan: &Plan) -> String {
         }
     };
     text.into()
+}
+
+/// A framework that is not the default, with a warning where no launch files would come with it.
+pub(crate) fn offered_framework(plan: &Plan) -> String {
+    let setup = &plan.setup;
+    let framework = setup.software.framework;
+    let is_megatron = matches!(framework, Framework::MegatronLm | Framework::MegatronBridge);
+    let exports = setup.model.exports_to_megatron(&setup.workload, &setup.cluster.gpu);
+    let caveat = if is_megatron && !exports { " (no export for this job)" } else { "" };
+    format!("{}{caveat}", framework_summary(&setup.software))
+}
+
+/// The offers in up to two groups, each with its heading, so that no change to the training passes
+/// for a harmless one.
+pub fn offers_by_effect(title: &str, offers: &[Offer]) -> Vec<(String, Vec<Offer>)> {
+    let group = |(changes, effect): (bool, &str)| {
+        let kind = offers.iter().filter(|offer| offer.changes_training == changes);
+        let kind: Vec<_> = kind.cloned().collect();
+        (!kind.is_empty()).then(|| (format!("{title} that {effect}"), kind))
+    };
+    let effects = [(false, "leave the training as it is"), (true, "change the training")];
+    effects.into_iter().filter_map(group).collect()
 }
 
 /// `how` words an offer's edits, as flags for example.

@@ -3,7 +3,7 @@
 use flopcast_model::planning::{Calendar, Estimate};
 use flopcast_model::{
     Cluster, Dispatcher, Framework, ModelKind, Offload, Plan, Recompute, Scenario, Setup, Sharding,
-    Stages, Task,
+    Software, Stages, Task,
 };
 use serde::{Deserialize, Serialize};
 
@@ -38,16 +38,21 @@ pub fn workload_summary(scenario: &Scenario) -> String {
         Task::Qlora => format!("QLoRA of rank {}", workload.lora_rank),
         Task::Dpo => "DPO".into(),
     };
-    let mut framework =
-        format!("{} {}", software.framework, software.version).trim_end().to_string();
-    if software.framework == Framework::HfTrainer {
-        framework += &format!(" on {}", software.engine);
-    }
+    let framework = framework_summary(software);
     let (batch, seq_len) = (format::whole(workload.global_batch), format::whole(workload.seq_len));
     format!(
         "{size}, {task} in {} with {framework}, {batch} × {seq_len} tokens a step",
         workload.precision
     )
+}
+
+/// `bionemo 2.7.1`, or `hf-trainer on deepspeed`.
+pub fn framework_summary(software: &Software) -> String {
+    let release = format!("{} {}", software.framework, software.version);
+    match software.framework {
+        Framework::HfTrainer => format!("{} on {}", release.trim_end(), software.engine),
+        _ => release.trim_end().into(),
+    }
 }
 
 /// The parallel sizes above one, whose product is the cluster: `tp 4 × pp 2 × dp 8, ep 8`.
@@ -162,6 +167,7 @@ pub fn layouts_table(plans: &[Plan]) -> Table {
         "Micro",
         "Sharding",
         "Recompute",
+        "Offload",
         "Step",
         "Tokens/s/GPU",
         "Speed",
@@ -178,6 +184,11 @@ pub fn layouts_table(plans: &[Plan]) -> Table {
             layout.micro_batch.to_string(),
             sharding(&plan.setup),
             layout.recompute.to_string(),
+            if layout.offload == Offload::None {
+                String::new()
+            } else {
+                layout.offload.to_string()
+            },
             format::seconds(forecast.step_time_s),
             format::number(forecast.tokens_per_s_per_gpu),
             if index > 0 { format::change(speed) } else { String::new() },

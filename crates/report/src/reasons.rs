@@ -1,8 +1,9 @@
 //! Why a layout won, why another is slower, and why nothing fits.
 
-use flopcast_model::planning::{Change, time_differences};
+use flopcast_model::planning::{Limit, time_differences};
 use flopcast_model::{Fit, Found, Plan};
 
+use crate::offer::offered_framework;
 use crate::{cluster_summary, format, layout_summary};
 
 /// Layouts this close in step time are told apart by other things.
@@ -13,7 +14,9 @@ pub fn why_best(found: &Found) -> Option<String> {
     let best = found.best();
     let gap = |other: &Plan| other.forecast.step_time_s / best.forecast.step_time_s - 1.0;
     if let Some(faster) = found.passed_over.iter().min_by(|a, b| gap(a).total_cmp(&gap(b))) {
-        let drawback = if faster.forecast.fit > best.forecast.fit {
+        let drawback = if !faster.forecast.is_within_capacity() {
+            "it needs more memory than the GPU has"
+        } else if faster.forecast.fit > best.forecast.fit {
             "its fit is tight, and this one's is safe"
         } else if faster.forecast.memory.needed_gib() > best.forecast.memory.needed_gib() {
             "this layout leaves more memory to spare"
@@ -70,32 +73,42 @@ pub fn why_no_fit(smallest: &Plan) -> String {
     let (needed, has) =
         (format::gib(memory.needed_gib()), format::gib(smallest.forecast.capacity_gib));
     let (state, passing) = (memory.state_gib(), memory.activations_gib + memory.logits_gib);
+    let batch = match smallest.setup.steps_after_each_pass() {
+        true => {
+            " Its script does not accumulate gradients, so the GPUs hold a whole batch at once."
+        }
+        false => "",
+    };
     format!(
         "It does not fit: it needs at least {needed} on a GPU that has {has}. Weights, gradients and \
-         optimizer state take {}, and activations and logits {}.",
+         optimizer state take {}, and activations and logits {}.{batch}",
         format::gib(state),
         format::gib(passing)
     )
 }
 
-/// The answer of `Planner::fewest_gpus`.
-pub fn fewest_gpus(found: &[Change]) -> String {
+/// The answers of `Planner::fewest_gpus` and `fewest_gpus_elsewhere`.
+pub fn fewest_gpus(found: &[Limit], elsewhere: &[Limit]) -> String {
     let cluster = |plan: &Plan| cluster_summary(&plan.setup.cluster);
-    edge("The smallest cluster that fits is", found, cluster)
-        .unwrap_or("No number of these GPUs holds it at this global batch.".into())
+    let own = edge("The smallest cluster that fits is", found, cluster);
+    let none = "No number of these GPUs holds it in this framework, at this global batch.";
+    let others = elsewhere.iter().map(|Limit { plan, .. }| {
+        format!(" With {} it fits on {}.", offered_framework(plan), cluster(plan))
+    });
+    own.unwrap_or(none.into()) + &others.collect::<String>()
 }
 
 /// The answer of `Planner::longest_sequence`.
-pub fn longest_sequence(found: &[Change]) -> String {
+pub fn longest_sequence(found: &[Limit]) -> String {
     let length = |plan: &Plan| format!("{} tokens", format::whole(plan.setup.workload.seq_len));
     edge("The longest sequence that fits is about", found, length)
         .unwrap_or("No other sequence length fits this model and cluster.".into())
 }
 
-fn edge(opening: &str, found: &[Change], show: impl Fn(&Plan) -> String) -> Option<String> {
-    let described = found.iter().map(|change| match change.plan.forecast.fit {
-        Fit::Fits => show(&change.plan),
-        _ => format!("{} with a tight fit", show(&change.plan)),
+fn edge(opening: &str, found: &[Limit], show: impl Fn(&Plan) -> String) -> Option<String> {
+    let described = found.iter().map(|limit| match limit.plan.forecast.fit {
+        Fit::Fits => show(&limit.plan),
+        _ => format!("{} with a tight fit", show(&limit.plan)),
     });
     Some(format!("{opening} {}.", described.reduce(|safe, tight| format!("{safe}, or {tight}"))?))
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use flopcast_model::Plan;
-use flopcast_model::planning::Change;
+use flopcast_model::planning::Limit;
 use flopcast_report::{self as report, PlanJson, Table, format};
 
 use super::Answer;
@@ -30,6 +30,7 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<Answer> {
     let (request, planner) = (args.setup.request(context)?, context.planner());
     let fewest = planner.fewest_gpus(&request)?;
+    let elsewhere = planner.fewest_gpus_elsewhere(&request, &fewest)?;
     let sized = if request.has_size() {
         Some(&request)
     } else {
@@ -38,35 +39,39 @@ pub fn run(args: Args, context: &Context) -> Result<Answer> {
     let longest =
         sized.map(|sized| planner.longest_sequence(sized)).transpose()?.unwrap_or_default();
     if args.json {
-        let as_json = |found: &[Change]| -> Result<Vec<_>, _> {
+        let as_json = |found: &[Limit]| -> Result<Vec<_>, _> {
             found
                 .iter()
                 .map(|found| PlanJson::new(&found.plan, &request.job, &context.catalog))
                 .collect()
         };
-        let (fewest, longest) = (as_json(&fewest)?, as_json(&longest)?);
-        output::print_json(
-            &serde_json::json!({ "fewest_gpus": fewest, "longest_sequence": longest }),
-        )?;
+        output::print_json(&serde_json::json!({
+            "fewest_gpus": as_json(&fewest)?,
+            "other_frameworks": as_json(&elsewhere)?,
+            "longest_sequence": as_json(&longest)?,
+        }))?;
     } else {
-        let heading = fewest.iter().chain(&longest).next().map(|found| {
-            let setup = &found.plan.setup;
-            format!("{}\n{}", setup.model.title(), report::workload_summary(setup))
-        });
+        let first =
+            fewest.iter().chain(&longest).next().map(|found| found.plan.setup.scenario.clone());
+        let scenario = first.map_or_else(|| request.on_nodes(1).scenario(&context.catalog), Ok)?;
+        let clusters = [fewest.as_slice(), &elsewhere].concat();
         output::print_sections([
-            heading.unwrap_or_default(),
-            described(&report::fewest_gpus(&fewest), &fewest),
+            format!("{}\n{}", scenario.model.title(), report::workload_summary(&scenario)),
+            described(&report::fewest_gpus(&fewest, &elsewhere), &clusters),
             described(&report::longest_sequence(&longest), &longest),
         ])?;
     }
-    Ok((!fewest.is_empty() || !longest.is_empty()).into())
+    Ok([fewest, elsewhere, longest].iter().any(|found| !found.is_empty()).into())
 }
 
-fn described(sentence: &str, found: &[Change]) -> String {
-    let mut table = Table::new(&["GPUs", "Sequence", "Needs", "Fit", "Layout"]);
-    for Plan { setup, forecast } in found.iter().map(|change| &change.plan) {
+fn described(sentence: &str, found: &[Limit]) -> String {
+    let mut table =
+        Table::new(&["GPUs", "Framework", "Batch", "Sequence", "Needs", "Fit", "Layout"]);
+    for Plan { setup, forecast } in found.iter().map(|limit| &limit.plan) {
         table.row([
             format::whole(setup.cluster.gpus),
+            report::framework_summary(&setup.software),
+            format::whole(setup.workload.global_batch),
             format::whole(setup.workload.seq_len),
             format::gib(forecast.memory.needed_gib()),
             report::fit_label(forecast.fit).into(),

@@ -68,7 +68,8 @@ impl Planner<'_> {
         })?;
         let steps = least_ratio * parameters / scenario.workload.tokens_per_step();
         let most_s = days * 86_400.0 / steps * RANKING_MARGIN;
-        let Some(plan) = best_within(&scenario, &request.layout, self.constants, most_s) else {
+        let best = best_within(&scenario, &request.layout, self.constants, most_s);
+        let Some(plan) = best.filter(|plan| plan.forecast.is_within_capacity()) else {
             return Ok(None);
         };
         let Some(reach) = plan.calendar(&request.job)?.reach else { return Ok(None) };

@@ -31,6 +31,8 @@ pub struct Totals {
     pub cost_usd: Option<Estimate>,
     pub energy_kwh: Estimate,
     pub failures: f64,
+    /// Whether the steps count each sample as a whole sequence, for want of the samples' length.
+    pub assumes_full_samples: bool,
 }
 
 /// How far a job gets before its deadline or its budget ends.
@@ -140,6 +142,9 @@ impl Calendar {
                 cost_usd: cluster.usd_per_day().map(|usd| days.map(|days| days * usd)),
                 energy_kwh: Estimate::across(|end| days_at(end) * kwh_per_day * end(NODE_POWER)),
                 failures: days.value * DAY_S * expected.rate,
+                assumes_full_samples: job.samples.is_some()
+                    && workload.packing.joins_samples()
+                    && workload.mean_seq_len.is_none(),
             }
         });
         let reach = job.days_at_hand(cluster).map(|days| {

@@ -1,130 +1,188 @@
 //! Ways to make a job fit.
 
-use super::{Change, Planner, Remedy};
+use super::{Change, Limit, Planner, Remedy};
 use crate::options::*;
-use crate::{Fit, InputError, LayoutRequest, Plan, Request};
+use crate::{Fit, InputError, Plan, Request};
 
-/// A rung that does not fit is still shown when it saves this share of the memory.
-const WORTHWHILE_SAVING: f64 = 0.02;
+type Step = (Remedy, fn(&mut Request));
 
-#[derive(Clone, Debug, Default)]
-pub struct Ladder {
-    /// Ways that leave the training as it is, the least costly first.
-    pub same_training: Vec<Change>,
-    pub other_training: Vec<Change>,
-}
-
-type Edit = fn(&mut Request);
-
-const PINS: [(Remedy, Edit); 3] = [
+const OPENINGS: [Step; 3] = [
     (Remedy::OpenMicroBatch, |request| request.layout.micro_batch = None),
     (Remedy::OpenRecompute, |request| request.layout.recompute = None),
     (Remedy::OpenSharding, |request| request.layout.sharding = None),
 ];
-/// Each is tried on top of those before it, but for the offloads, which exclude each other.
-const CLIMB: [(Remedy, Edit); 5] = [
-    (Remedy::OpenLayout, |request| request.layout = LayoutRequest::default()),
-    (Remedy::ChunkedLoss, |request| request.software.loss = Some(Loss::Chunked)),
-    (Remedy::OffloadActivations, |request| request.layout.offload = Some(Offload::Activations)),
-    (Remedy::OffloadOptimizer, |request| request.layout.offload = Some(Offload::Optimizer)),
-    (Remedy::OffloadAll, |request| request.layout.offload = Some(Offload::All)),
-];
-const OTHER_TRAINING: [(Remedy, Edit); 3] = [
+const OTHER_TRAINING: [Step; 3] = [
     (Remedy::AdamW8Bit, |request| request.workload.optimizer = Some(Optimizer::AdamW8Bit)),
     (Remedy::Lora, |request| request.workload.task = Some(Task::Lora)),
     (Remedy::Qlora, |request| request.workload.task = Some(Task::Qlora)),
 ];
 
 impl Planner<'_> {
-    /// Ways to fit `request`, whose least hungry layout is `failed`.
-    pub fn ladder(&self, request: &Request, failed: &Plan) -> Result<Ladder, InputError> {
-        let mut ladder = Ladder::default();
-        let alone = PINS.into_iter().filter_map(|(remedy, edit)| self.rung(request, remedy, edit));
-        ladder.same_training.extend(alone.filter(|rung| improves(&rung.plan, failed)));
-
-        // The lightest request that keeps everything on the GPUs.
-        let mut resident = request.clone();
-        let mut lightest = failed.clone();
-        for (remedy, edit) in CLIMB {
-            let Some(rung) = self.rung(&resident, remedy, edit) else { continue };
-            let is_resident = rung.plan.setup.layout.offload == Offload::None;
-            if is_resident && rung.plan.setup.software.framework == failed.setup.software.framework
-            {
-                resident = rung.request.clone();
-            }
-            if !improves(&rung.plan, &lightest) {
-                continue;
-            }
-            lightest = rung.plan.clone();
-            if ladder.same_training.iter().all(|shown| shown.request != rung.request) {
-                ladder.same_training.push(rung);
-            }
-            if lightest.forecast.fit == Fit::Fits {
-                break;
-            }
-        }
-        let mut more_gpus = self.fewest_gpus(request).unwrap_or_default();
-        if more_gpus.is_empty() && resident != *request {
-            more_gpus = self.fewest_gpus(&resident).unwrap_or_default();
-        }
-        ladder.same_training.extend(more_gpus);
-
-        for request in request.with_nearest_batches(&failed.setup) {
-            let rung =
-                |plan| Change { remedy: Remedy::NearestBatch, request: request.clone(), plan };
-            ladder.other_training.extend(self.running(&request).map(rung));
-        }
-        for (remedy, edit) in OTHER_TRAINING {
-            let on_top_of = |base: &Request| self.same_batch_rung(base, failed, remedy, edit);
-            let alone = on_top_of(request);
-            let rung = match alone {
-                Some(ref rung) if rung.plan.forecast.fit == Fit::Fits => alone,
-                None => on_top_of(&resident),
-                Some(alone) => {
-                    let helped =
-                        on_top_of(&resident).filter(|helped| improves(&helped.plan, &alone.plan));
-                    helped.or(Some(alone))
-                }
-            };
-            ladder.other_training.extend(rung.filter(|rung| improves(&rung.plan, failed)));
-        }
-        let shorter = self.longest_sequence(request)?;
-        let seq_len = |plan: &Plan| plan.setup.workload.seq_len;
-        ladder
-            .other_training
-            .extend(shorter.into_iter().filter(|rung| seq_len(&rung.plan) < seq_len(failed)));
-        Ok(ladder)
-    }
-
-    /// Where the framework was left open and lacks the feature, the Trainer is tried.
-    fn rung(&self, base: &Request, remedy: Remedy, edit: Edit) -> Option<Change> {
-        let request = Some(base.edited(edit)).filter(|request| request != base)?;
-        let on_trainer = request.edited(|request| {
-            request.software.framework.get_or_insert(Framework::HfTrainer);
-        });
-        [request, on_trainer]
-            .into_iter()
-            .find_map(|request| Some(Change { remedy, plan: self.best(&request).ok()?, request }))
-    }
-
-    /// Another task has another default batch. A rung changes one thing, so it keeps the old one.
-    fn same_batch_rung(
-        &self,
-        base: &Request,
-        failed: &Plan,
-        remedy: Remedy,
-        edit: Edit,
-    ) -> Option<Change> {
-        let (old, new) =
-            (failed.setup.workload, base.edited(edit).scenario(self.catalog).ok()?.workload);
-        if (old.seq_len, old.global_batch) == (new.seq_len, new.global_batch) {
-            return self.rung(base, remedy, edit);
-        }
-        self.rung(&base.with_batch_of(&failed.setup), remedy, edit)
+    /// Ways to bring `request`, whose plan is `failed`, within capacity. Those that leave the
+    /// training as it is come first, and the least costly first of all.
+    pub fn ladder(&self, request: &Request, failed: &Plan) -> Result<Vec<Change>, InputError> {
+        let mut relaxed = request.with_open_layout();
+        relaxed = self.with_lighter_loss(&relaxed, failed).map_or(relaxed, |(_, lighter)| lighter);
+        let mut bases = vec![request.clone(), relaxed];
+        bases.dedup();
+        let mut ladder = Ladder { planner: self, failed, request, bases, rungs: Vec::new() };
+        ladder.open_pins();
+        ladder.on_the_same_gpus();
+        ladder.on_more_gpus();
+        ladder.with_other_training()?;
+        let (other, same): (Vec<_>, _) =
+            ladder.rungs.into_iter().partition(|rung| rung.changes_training);
+        Ok([same, other].concat())
     }
 }
 
-fn improves(plan: &Plan, on: &Plan) -> bool {
-    let needed = |plan: &Plan| plan.forecast.memory.needed_gib();
-    plan.forecast.fit < on.forecast.fit || needed(plan) < needed(on) * (1.0 - WORTHWHILE_SAVING)
+struct Ladder<'a> {
+    planner: &'a Planner<'a>,
+    request: &'a Request,
+    failed: &'a Plan,
+    /// What a rung is tried on: the request, and then the same with its layout and loss opened.
+    bases: Vec<Request>,
+    rungs: Vec<Change>,
+}
+
+impl Ladder<'_> {
+    /// Adds the first of `edited` that is within capacity, and returns whether one is.
+    fn add(&mut self, remedy: Remedy, edited: impl IntoIterator<Item = Request>) -> bool {
+        let mut changed = edited.into_iter().filter(|edited| edited != self.request);
+        let rung = changed
+            .find_map(|edited| self.planner.change(remedy, edited, self.failed, |_| f64::INFINITY));
+        rung.map(|rung| self.push(rung)).is_some()
+    }
+
+    fn push(&mut self, rung: Change) {
+        if self.rungs.iter().all(|shown| shown.plan.setup != rung.plan.setup) {
+            self.rungs.push(rung);
+        }
+    }
+
+    fn on_each_base(&self, edit: impl Fn(&Request) -> Option<Request>) -> Vec<Request> {
+        self.bases.iter().filter_map(edit).collect()
+    }
+
+    fn has_safe_rung(&self) -> bool {
+        self.rungs.iter().any(|rung| rung.plan.forecast.fit == Fit::Fits)
+    }
+
+    /// For each other framework, the bases in it.
+    fn other_frameworks(&self) -> Vec<Vec<Request>> {
+        let others = self.request.in_other_frameworks(&self.failed.setup).into_iter();
+        let with_software_of = |other: Request| {
+            let software = || other.software.clone();
+            let mut bases =
+                self.on_each_base(|base| Some(base.edited(|base| base.software = software())));
+            bases.dedup();
+            bases
+        };
+        others.map(with_software_of).collect()
+    }
+
+    fn open_pins(&mut self) {
+        for (remedy, open) in OPENINGS {
+            self.add(remedy, [self.request.edited(open)]);
+        }
+        self.add(Remedy::OpenLayout, [self.request.with_open_layout()]);
+        if let Some((remedy, lighter)) = self.planner.with_lighter_loss(self.request, self.failed) {
+            self.add(remedy, [lighter.clone(), lighter.with_open_layout()]);
+        }
+    }
+
+    fn on_the_same_gpus(&mut self) {
+        let (own, others) = (self.bases.clone(), self.other_frameworks());
+        self.add_offloads(&own);
+        for bases in &others {
+            self.add(Remedy::OtherFramework, bases.clone());
+        }
+        for bases in &others {
+            if self.rungs.is_empty() {
+                self.add_offloads(bases);
+            }
+        }
+    }
+
+    /// Heavier and heavier offloads, until some rung is safe.
+    fn add_offloads(&mut self, bases: &[Request]) {
+        for offload in self.offloads(&bases[0]) {
+            if !self.has_safe_rung() {
+                let offloaded = bases.iter().map(|base| base.with_offload(offload));
+                self.add(Remedy::offloading(offload), offloaded);
+            }
+        }
+    }
+
+    fn offloads(&self, base: &Request) -> Vec<Offload> {
+        let scenario = base.scenario(self.planner.catalog);
+        scenario.map(|scenario| scenario.offloads().collect()).unwrap_or_default()
+    }
+
+    fn on_more_gpus(&mut self) {
+        let needs_more = self.rungs.is_empty();
+        let in_any_framework = [self.bases.clone()].into_iter().chain(self.other_frameworks());
+        let mut found = in_any_framework.flatten().map(|base| self.fewest_gpus(&base));
+        let resident = found.find(|rungs| !rungs.is_empty()).unwrap_or_default();
+
+        let gpus = |rung: &Change| rung.plan.setup.cluster.gpus;
+        let relaxed = &self.bases[self.bases.len() - 1];
+        let heaviest = self.offloads(relaxed).pop().filter(|_| needs_more);
+        let offloaded = heaviest.map(|offload| self.fewest_gpus(&relaxed.with_offload(offload)));
+        let fewer = offloaded
+            .into_iter()
+            .flatten()
+            .find(|rung| resident.iter().all(|other| gpus(rung) < gpus(other)));
+        resident.into_iter().chain(fewer).for_each(|rung| self.push(rung));
+    }
+
+    /// At the failed plan's batch and framework, or where no size splits that batch at a default one.
+    fn fewest_gpus(&self, base: &Request) -> Vec<Change> {
+        let (planner, before) = (self.planner, &self.failed.setup);
+        let Some((held, _)) = planner.holding_defaults(base.clone(), before) else {
+            return Vec::new();
+        };
+        let mut found = Vec::new();
+        if !held.has_batch() && !before.steps_after_each_pass() {
+            let pinned = held.with_global_batch(before.workload.global_batch);
+            found = planner.fewest_gpus(&pinned).unwrap_or_default();
+        }
+        if found.is_empty() {
+            found = planner.fewest_gpus(&held).unwrap_or_default();
+        }
+        let rung = |Limit { request, plan }| {
+            let resized = held.edited(|held| held.cluster = request.cluster.clone());
+            let suffices = resized.scenario(planner.catalog).as_ref() == Ok(&plan.setup.scenario);
+            Change::new(Remedy::MoreGpus, if suffices { resized } else { request }, plan, before)
+        };
+        found.into_iter().map(rung).collect()
+    }
+
+    fn with_other_training(&mut self) -> Result<(), InputError> {
+        let (request, before) = (self.request, &self.failed.setup);
+        for dividing in request.with_nearest_batches(before) {
+            self.add(Remedy::NearestBatch, [dividing]);
+        }
+        if before.steps_after_each_pass() {
+            let open = request.edited(|request| {
+                (request.workload.global_batch, request.workload.global_batch_tokens) =
+                    (None, None);
+            });
+            let batch = open.scenario(self.planner.catalog)?.workload.global_batch;
+            self.add(Remedy::SmallerBatch, [request.with_global_batch(batch)]);
+        }
+        for (remedy, edit) in OTHER_TRAINING {
+            // The tasks with adapters are supervised tuning, and would drop DPO's objective.
+            if remedy == Remedy::AdamW8Bit || before.workload.task != Task::Dpo {
+                let changed = |base: &Request| Some(base.edited(edit)).filter(|new| new != base);
+                self.add(remedy, self.on_each_base(changed));
+            }
+        }
+        for Limit { request, plan } in self.planner.longest_sequence(request)? {
+            if plan.setup.workload.seq_len < before.workload.seq_len {
+                self.push(Change::new(Remedy::ShorterSequence, request, plan, before));
+            }
+        }
+        Ok(())
+    }
 }

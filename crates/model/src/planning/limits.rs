@@ -1,13 +1,13 @@
 //! The edges of what fits: the fewest GPUs, and the longest sequence.
 //!
 //! Each edge has up to two answers: where the fit is safe, and then, if that goes further, where it
-//! is tight. The very last point that runs is always one that may well not.
+//! is tight and still within capacity.
 
 use std::collections::BTreeMap;
 
-use super::{Change, Planner, Remedy};
+use super::Planner;
 use crate::forecast::OOM_ABOVE;
-use crate::{Fit, InputError, Layout, MOST_GPUS, ModelKind, Offload, Request, Sharding};
+use crate::{Fit, InputError, Layout, MOST_GPUS, ModelKind, Offload, Plan, Request, Sharding};
 
 /// Between two doublings of a cluster, this many sizes are tried.
 const SIZES_BETWEEN_DOUBLINGS: u32 = 8;
@@ -19,41 +19,45 @@ const LARGEST_ODD_FACTOR: u32 = 15;
 /// The longest sequence is found to one part in 2 to this power.
 const SEQ_LEN_HALVINGS: u32 = 4;
 
+/// A request at an edge, with its plan.
+#[derive(Clone, Debug)]
+pub struct Limit {
+    pub request: Request,
+    pub plan: Plan,
+}
+
 /// Attempts at sizes or lengths, each made once.
 struct Attempts<F> {
     attempt: F,
-    known: BTreeMap<u32, Option<Change>>,
+    known: BTreeMap<u32, Option<Limit>>,
 }
 
-impl<F: Fn(u32) -> Option<Change>> Attempts<F> {
+impl<F: Fn(u32) -> Option<Limit>> Attempts<F> {
     fn new(attempt: F) -> Self {
         Self { attempt, known: BTreeMap::new() }
     }
 
     /// Whether the plan at `point` fits no worse than `worst`.
     fn passes(&mut self, point: u32, worst: Fit) -> bool {
-        let change = self.known.entry(point).or_insert_with(|| (self.attempt)(point));
-        change.as_ref().is_some_and(|change| change.plan.forecast.fit <= worst)
+        let limit = self.known.entry(point).or_insert_with(|| (self.attempt)(point));
+        limit.as_ref().is_some_and(|limit| limit.plan.forecast.fit <= worst)
     }
 
-    /// The changes at the points that `find_edge` gives for a safe fit and for a tight one.
-    fn edges(mut self, find_edge: impl Fn(&mut Self, Fit) -> Option<u32>) -> Vec<Change> {
+    /// The limits at the points that `find_edge` gives for a safe fit and for a tight one.
+    fn edges(mut self, find_edge: impl Fn(&mut Self, Fit) -> Option<u32>) -> Vec<Limit> {
         let points = [Fit::Fits, Fit::Tight].map(|worst| find_edge(&mut self, worst));
         points.into_iter().filter_map(|point| self.known.remove(&point?)?).collect()
     }
 }
 
 impl Planner<'_> {
-    /// The fewest GPUs of the request's kind that hold it at its own global batch: part of one
-    /// node, or whole nodes.
-    pub fn fewest_gpus(&self, request: &Request) -> Result<Vec<Change>, InputError> {
+    /// The fewest GPUs of the request's kind that hold it: part of one node, or whole nodes. An open
+    /// batch takes its default at each size.
+    pub fn fewest_gpus(&self, request: &Request) -> Result<Vec<Limit>, InputError> {
         let per_node = request.on_nodes(1).scenario(self.catalog)?.cluster.gpus_per_node;
         let least = self.fewest_gpus_for_state(request)?;
         let unit = smallest_whole_cluster(request, per_node).unwrap_or(MOST_GPUS);
-        let attempts = Attempts::new(|gpus| {
-            let request = request.sized(gpus, per_node);
-            Some(Change { remedy: Remedy::MoreGpus, plan: self.running(&request)?, request })
-        });
+        let attempts = Attempts::new(|gpus| self.if_within_capacity(request.sized(gpus, per_node)));
         let first = least.div_ceil(unit).min(MOST_GPUS).next_power_of_two();
         let doublings = (0..MOST_DOUBLINGS).map(|doublings| first << doublings);
         let doublings = doublings.take_while(|&units| units <= MOST_GPUS / unit);
@@ -72,15 +76,38 @@ impl Planner<'_> {
         Ok(found)
     }
 
+    /// The fewest GPUs in each other framework that the request leaves open, where they are fewer
+    /// than the first of `own`, which [`Self::fewest_gpus`] gave.
+    pub fn fewest_gpus_elsewhere(
+        &self,
+        request: &Request,
+        own: &[Limit],
+    ) -> Result<Vec<Limit>, InputError> {
+        let others = request.in_open_frameworks(&request.on_nodes(1).scenario(self.catalog)?);
+        let gpus = |limit: &Limit| limit.plan.setup.cluster.gpus;
+        let first = |other: &Request| self.fewest_gpus(other).ok()?.into_iter().next();
+        let is_fewer = |limit: &Limit| own.first().is_none_or(|own| gpus(limit) < gpus(own));
+        Ok(others.iter().filter_map(first).filter(is_fewer).collect())
+    }
+
+    fn if_within_capacity(&self, request: Request) -> Option<Limit> {
+        let plan = self.running(&request).filter(|plan| plan.forecast.is_within_capacity())?;
+        Some(Limit { request, plan })
+    }
+
     /// The longest sequence that the request's cluster holds, with as many sequences a step.
-    pub fn longest_sequence(&self, request: &Request) -> Result<Vec<Change>, InputError> {
+    pub fn longest_sequence(&self, request: &Request) -> Result<Vec<Limit>, InputError> {
         let scenario = request.scenario(self.catalog)?;
         let longest = match scenario.model.positions {
             _ if scenario.model.kind == ModelKind::Vit => return Ok(Vec::new()),
             0 => LONGEST_SEQ_LEN,
             positions => positions,
         };
-        let shortest = SHORTEST_SEQ_LEN.max(scenario.workload.image_tokens).next_power_of_two();
+        let held = scenario
+            .workload
+            .image_tokens
+            .max(request.workload.mean_seq_len.map_or(0, |mean| libm::ceil(mean) as u32));
+        let shortest = SHORTEST_SEQ_LEN.max(held).next_power_of_two();
         // Context parallel GPUs split a sequence evenly, so on 24 GPUs the best lengths hold a 3.
         let gpus = scenario.cluster.gpus;
         let odd_factor = Some(gpus >> gpus.trailing_zeros())
@@ -89,8 +116,9 @@ impl Planner<'_> {
         let longest = longest / scale;
         let base = request.with_batch_of(&scenario);
         let attempts = Attempts::new(|units| {
-            let request = base.edited(|request| request.workload.seq_len = Some(units * scale));
-            Some(Change { remedy: Remedy::ShorterSequence, plan: self.running(&request)?, request })
+            self.if_within_capacity(
+                base.edited(|request| request.workload.seq_len = Some(units * scale)),
+            )
         });
         Ok(attempts.edges(|attempts, worst| {
             let mut passes = |units| units <= longest && attempts.passes(units, worst);

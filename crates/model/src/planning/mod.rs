@@ -9,6 +9,7 @@ mod checkpoint;
 mod clusters;
 mod estimate;
 mod failures;
+mod frameworks;
 mod frontier;
 mod input;
 mod ladder;
@@ -21,13 +22,13 @@ mod suggestions;
 
 pub use afford::{Affordable, USUAL_TOKENS_PER_PARAMETER};
 pub use calendar::{Calendar, Reach, Totals};
-pub use change::{Change, Remedy};
+pub use change::{Change, Edit, Remedy};
 pub use checkpoint::Checkpoints;
 pub use clusters::{ClusterSearch, USUAL_MOST_GPUS};
 pub use estimate::Estimate;
 pub use frontier::{ClusterOption, Clusters, Leads};
 pub use input::{Bound, InputPipeline, Supply};
-pub use ladder::Ladder;
+pub use limits::Limit;
 pub use scaling::{Scaling, ScalingPoint};
 pub use suggestions::{Suggestion, time_differences};
 

@@ -1,11 +1,13 @@
 //! Changes that would make a job faster, and why one layout is faster than another.
 
-use super::{Bound, Calendar, Change, Planner, Remedy};
+use super::{Bound, Calendar, Change, Planner, RANKING_MARGIN, Remedy};
 use crate::options::*;
-use crate::{InputError, LayoutRequest, Order, Plan, PowerClass, Request, Stack, Storage};
+use crate::{InputError, Order, Plan, PowerClass, Request, Scenario, Stack, Storage};
 
 /// A smaller gain is lost in the forecast's own error.
 const LEAST_GAIN: f64 = 1.02;
+/// Forecasts for two frameworks do not share their errors, so one must lead by more than either's.
+const LEAST_GAIN_FROM_FRAMEWORK: f64 = 1.15;
 /// A part of the step is named when it explains this share of the step's time.
 const LEAST_DIFFERENCE: f64 = 0.002;
 /// No more loader processes for each GPU are suggested, since each holds batches in host memory.
@@ -19,36 +21,47 @@ pub struct Suggestion {
     pub speedup: f64,
 }
 
+impl Suggestion {
+    /// `None` where the change gains too little on the calendar `before` it.
+    pub fn new(change: Change, before: &Calendar) -> Option<Self> {
+        let after = change.plan.calendar(&change.request.job).ok()?;
+        let speedup = after.sustained_tokens_per_s / before.sustained_tokens_per_s;
+        (speedup >= least_gain(change.remedy)).then_some(Self { change, speedup })
+    }
+}
+
+fn least_gain(remedy: Remedy) -> f64 {
+    if remedy == Remedy::OtherFramework { LEAST_GAIN_FROM_FRAMEWORK } else { LEAST_GAIN }
+}
+
 impl Planner<'_> {
-    /// Changes that speed up `plan`, the plan for `request`, with the largest gain first. All but
-    /// an open layout and a batch that divides keep the layout, so a new search may gain more.
+    /// Changes that speed up `plan`, the plan for `request`, with the largest gain first.
     pub fn suggestions(
         &self,
         request: &Request,
         plan: &Plan,
     ) -> Result<Vec<Suggestion>, InputError> {
         let before = plan.calendar(&request.job)?;
-        let suggest = |(remedy, changed): (Remedy, Request)| {
-            let faster = match remedy {
-                _ if changed == *request => return None,
-                Remedy::OpenLayout | Remedy::NearestBatch => self.running(&changed)?,
-                _ => self.at_same_layout(&changed, plan)?,
+        let margin = RANKING_MARGIN * plan.ranked_s() / plan.forecast.step_time_s;
+        let suggest = |(remedy, edited): (Remedy, Request)| {
+            let least_rate = least_gain(remedy) * before.sustained_tokens_per_s;
+            let most_s =
+                |after: &Scenario| margin * after.workload.real_tokens_per_step() / least_rate;
+            let change = match edited {
+                _ if edited == *request => return None,
+                // The job's own fields do not change a step.
+                _ if edited.job != request.job => {
+                    Change::new(remedy, edited, plan.clone(), &plan.setup)
+                }
+                _ => self.change(remedy, edited, plan, most_s)?,
             };
-            let after = faster.calendar(&changed.job).ok()?;
-            let speedup = after.sustained_tokens_per_s / before.sustained_tokens_per_s;
-            let change = Change { remedy, request: changed, plan: faster };
-            (speedup >= LEAST_GAIN).then_some(Suggestion { change, speedup })
+            Suggestion::new(change, &before)
         };
+        let candidates = candidates(request, plan, &before).into_iter();
         let mut all: Vec<_> =
-            candidates(request, plan, &before).into_iter().filter_map(suggest).collect();
+            candidates.chain(self.with_lighter_loss(request, plan)).filter_map(suggest).collect();
         all.order_by(|a, b| b.speedup.total_cmp(&a.speedup));
         Ok(all)
-    }
-
-    fn at_same_layout(&self, request: &Request, plan: &Plan) -> Option<Plan> {
-        let setup = request.scenario(self.catalog).ok()?.with_layout(plan.setup.layout);
-        setup.check_rules().ok()?;
-        Some(Plan::new(setup, self.constants)).filter(Plan::runs)
     }
 }
 
@@ -56,25 +69,28 @@ impl Planner<'_> {
 fn candidates(request: &Request, plan: &Plan, calendar: &Calendar) -> Vec<(Remedy, Request)> {
     let (workload, software, gpu) =
         (&plan.setup.workload, &plan.setup.software, &plan.setup.cluster.gpu);
-    let (input, stack) = (&calendar.input, software.stack());
-    let half = gpu.half_precision();
+    let (scenario, input) = (&plan.setup.scenario, &calendar.input);
+    let half = if scenario.runs_dino() { Precision::Fp16 } else { gpu.half_precision() };
     let mut all = Vec::new();
     let mut offer = |remedy: Remedy, applies: bool, edit: &dyn Fn(&mut Request)| {
         all.extend(applies.then(|| (remedy, request.edited(edit))));
     };
-    offer(Remedy::OpenLayout, true, &|r| r.layout = LayoutRequest::default());
-    offer(Remedy::Compile, software.is_eager(), &|r| r.software.compile = Some(true));
+    offer(Remedy::OpenLayout, true, &|r| *r = r.with_open_layout());
+    offer(Remedy::Compile, software.is_eager() && !scenario.runs_dino(), &|r| {
+        r.software.compile = Some(true)
+    });
     // Graphs need fixed shapes, which real routing does not have.
     let fixed_shapes = !plan.setup.model.is_moe() || workload.moe_routing != Routing::Real;
-    offer(Remedy::CudaGraphs, stack == Stack::MegatronCore && fixed_shapes, &|r| {
+    let has_graphs =
+        software.stack() == Stack::MegatronCore && software.framework != Framework::Bionemo;
+    offer(Remedy::CudaGraphs, has_graphs && fixed_shapes, &|r| {
         r.software.cuda_graphs = Some(true);
     });
-    offer(Remedy::ChunkedLoss, software.loss == Loss::Full && stack == Stack::Torch, &|r| {
-        r.software.loss = Some(Loss::Chunked);
-    });
-    offer(Remedy::FusedLoss, software.loss == Loss::Full && stack == Stack::MegatronCore, &|r| {
-        r.software.loss = Some(Loss::Fused);
-    });
+    // Search weighs offload only against a known amount of host memory.
+    let is_unweighed = request.layout.offload.is_none() && !scenario.cluster.knows_host_memory();
+    for offload in scenario.offloads() {
+        offer(Remedy::offloading(offload), is_unweighed, &|r| *r = r.with_offload(offload));
+    }
     offer(Remedy::Vboost, gpu.class == PowerClass::H100, &|r| r.cluster.vboost = Some(true));
     offer(Remedy::FileCache, input.storage == Storage::Bucket, &|r| {
         r.job.storage = Some(Storage::CachedBucket);
@@ -86,17 +102,19 @@ fn candidates(request: &Request, plan: &Plan, calendar: &Calendar) -> Vec<(Remed
     });
     offer(Remedy::AsyncCheckpoint, true, &|r| r.job.async_checkpoint = Some(true));
     offer(Remedy::BestInterval, true, &|r| r.job.checkpoint_minutes = None);
-    offer(Remedy::HalfGradients, software.fp32_gradients, &|r| {
-        r.software.fp32_gradients = Some(false)
-    });
     offer(Remedy::HalfPrecision, workload.precision < Precision::Fp16, &|r| {
         r.workload.precision = Some(half)
     });
-    let has_fp8 = gpu.peak_flops(Precision::Fp8).is_some();
+    // The Trainer has no FP8, so a job on it would move to Megatron.
+    let has_fp8 = gpu.peak_flops(Precision::Fp8).is_some()
+        && !scenario.runs_dino()
+        && (software.framework != Framework::HfTrainer
+            || scenario.model.exports_to_megatron(workload, gpu));
     offer(Remedy::Fp8, has_fp8 && workload.precision == half, &|r| {
         r.workload.precision = Some(Precision::Fp8)
     });
-    offer(Remedy::Packing, workload.real_token_share() < 1.0, &|r| {
+    let can_pack = workload.task != Task::Dpo && workload.real_token_share() < 1.0;
+    offer(Remedy::Packing, can_pack, &|r| {
         r.workload.real_token_share = None;
         r.workload.mean_seq_len = workload.mean_seq_len;
         r.workload.packing = Some(Packing::Documents);
@@ -106,6 +124,8 @@ fn candidates(request: &Request, plan: &Plan, calendar: &Calendar) -> Vec<(Remed
     });
     let dividing = request.with_nearest_batches(&plan.setup).into_iter();
     all.extend(dividing.map(|request| (Remedy::NearestBatch, request)));
+    let others = request.in_open_frameworks(scenario).into_iter();
+    all.extend(others.map(|request| (Remedy::OtherFramework, request)));
     all
 }
 

@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::Result;
 use flopcast_export::Target;
 use flopcast_model::planning::{Calendar, Change, Remedy, Suggestion};
-use flopcast_model::{Found, Plan, Request, SearchOptions, search};
+use flopcast_model::{Found, Request, SearchOptions, search};
 use flopcast_report::{self as report, NearestRun, Offer, PlanJson};
 use serde::Serialize;
 
@@ -57,6 +57,7 @@ struct Planned {
     constrained: Request,
     suggestions: Vec<Suggestion>,
     ladder: Vec<Offer>,
+    missing_export: Option<String>,
     nearest_runs: Vec<NearestRun>,
 }
 
@@ -89,29 +90,36 @@ impl Planned {
         let constrained =
             args.target.map(constrain).transpose()?.unwrap_or_else(|| request.clone());
         // A target writes less than its framework runs, so each change is planned again under it.
-        let delivered = |change: &Change| -> Option<Plan> {
-            match args.target {
-                Some(_) => find(&change.request, 1).ok()?.plans.into_iter().next(),
-                None => Some(change.plan.clone()),
-            }
+        let best = found.best();
+        let delivered = |change: Change| {
+            let Some(target) = args.target else { return Some(change) };
+            target.constrain(&change.request, catalog).ok()?;
+            let plan = find(&change.request, 1).ok()?.plans.swap_remove(0);
+            let fits = plan.forecast.is_within_capacity();
+            fits.then(|| Change::new(change.remedy, change.request, plan, &best.setup))
         };
-        let (planner, best) = (context.planner(), found.best());
+        let (planner, calendar) = (context.planner(), best.calendar(&request.job)?);
         let (mut suggestions, mut ladder) = (Vec::new(), Vec::new());
-        if found.fits() {
-            suggestions = planner.suggestions(&constrained, best)?;
-            suggestions.retain(|Suggestion { change, .. }| {
-                delivered(change).is_some_and(|plan| plan.ranked_s() <= change.plan.ranked_s())
-            });
+        if best.forecast.is_within_capacity() {
+            let changes = planner.suggestions(&constrained, best)?.into_iter();
+            let changes = changes.filter_map(|each| delivered(each.change));
+            suggestions.extend(changes.filter_map(|change| Suggestion::new(change, &calendar)));
         } else {
-            let rungs = planner.ladder(&constrained, best)?;
-            for rung in rungs.same_training.into_iter().chain(rungs.other_training) {
-                ladder.extend(
-                    delivered(&rung).map(|plan| Offer::new(&constrained, &Change { plan, ..rung })),
-                );
-            }
+            let rungs = planner.ladder(&constrained, best)?.into_iter().filter_map(delivered);
+            ladder.extend(rungs.map(|rung| Offer::new(&constrained, &rung)));
         }
+        let missing_export = Target::missing_for(&best.setup).filter(|_| args.target.is_none());
         let nearest_runs = report::nearest_runs(&best.setup, constants, NEAREST_RUNS);
-        Ok(Self { request, found, search_time_s, constrained, suggestions, ladder, nearest_runs })
+        Ok(Self {
+            request,
+            found,
+            search_time_s,
+            constrained,
+            suggestions,
+            ladder,
+            missing_export,
+            nearest_runs,
+        })
     }
 
     fn suggested(&self) -> Vec<Offer> {
@@ -121,7 +129,11 @@ impl Planned {
     fn warnings(&self, calendar: &Calendar, context: &Context) -> Vec<String> {
         let best = self.found.best();
         let profile = report::calibration::profile_note(&best.setup, &context.constants);
-        profile.into_iter().chain(report::warnings(best, calendar)).collect()
+        profile
+            .into_iter()
+            .chain(self.missing_export.clone())
+            .chain(report::warnings(best, calendar))
+            .collect()
     }
 
     /// Why the first layout won, is slower than it could be, or does not fit.

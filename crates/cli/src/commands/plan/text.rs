@@ -21,6 +21,7 @@ pub(super) fn sections(planned: &Planned, details: bool, context: &Context) -> R
         all.push(headline(best, &calendar));
         all.extend(report::limits_verdict(&calendar, job).map(|verdict| paragraph(&verdict)));
         all.push(bullets("Warnings", &planned.warnings(&calendar, context)));
+        all.extend(offers::sections("Ways to fit", &planned.ladder));
         let title = format!(
             "The best of {} evaluated",
             format::counted(found.layouts_evaluated as f64, "layout")
