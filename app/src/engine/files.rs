@@ -4,14 +4,14 @@ use flopcast_fit::calibrate::{ProbeResults, Profile};
 use flopcast_fit::check::borrow_missing;
 use flopcast_import::{Imported, Reader};
 use flopcast_model::observed::CollectiveTest;
-use flopcast_model::{InputError, Request};
-use flopcast_notebook::{Block, Cell, CheckCell, Notebook, PlanCell};
+use flopcast_model::{InputError, Request, Task};
+use flopcast_notebook::{Block, Cell, CheckCell, Notebook};
 use flopcast_report::calibration::profile_summary;
 use flopcast_report::{Inspection, NetworkView};
 use serde::{Deserialize, Serialize};
 
 use super::message::as_json;
-use super::{Answer, Basis, Section, answer, measured};
+use super::{Answer, Basis, Section, answer, launch_files, measured};
 
 /// A file's name and its text.
 pub type File<'a> = (&'a String, &'a String);
@@ -22,7 +22,7 @@ pub struct Reading {
     pub sections: Vec<Section>,
     /// The user's request with the model of a config.
     pub with_model: Option<Request>,
-    /// A plan for each launch config, and a check for each log.
+    /// A plan for each job that launch files describe, and a check for each log.
     #[serde(with = "as_json")]
     pub cells: Vec<Cell>,
     /// Whether any holds measurements.
@@ -59,9 +59,12 @@ pub fn read(files: &[File], plan: &Request, basis: &Basis) -> Result<Answer, Inp
         reading.sections.push(Section::new(name, vec![Block::Text(about)]));
     }
     let (all, plan) = import_all(&others, plan, basis);
-    let read =
-        all.iter().filter_map(|(name, imported)| Some((name.as_str(), imported.as_ref().ok()?)));
-    measured::describe(read.collect(), &plan, basis, &mut reading);
+    let read: Vec<_> = all
+        .iter()
+        .filter_map(|(name, imported)| Some((name.as_str(), imported.as_ref().ok()?)))
+        .collect();
+    launch_files::describe(&read, &plan, basis, &mut reading)?;
+    measured::describe(read, &plan, basis, &mut reading);
     for (name, imported) in all {
         let blocks = match imported {
             Ok(imported) => reading.add(imported, &plan, basis),
@@ -82,6 +85,8 @@ pub fn import_all<'a>(files: &[File<'a>], plan: &Request, basis: &Basis) -> (Imp
         let imported = reader.feed(text.as_bytes()).and_then(|()| reader.finish(&basis.catalog));
         if let Ok(Imported::Model(config)) = &imported {
             plan.set_custom_model(&config.model);
+            plan.workload.task =
+                config.loads_in_4_bits.then_some(Task::Qlora).or(plan.workload.task);
         }
         all.push((name, imported));
     }
@@ -96,14 +101,12 @@ impl Reading {
             Inspection::new(&imported);
         let mut blocks = vec![Block::Text(title)];
         blocks.extend((!figures.rows.is_empty()).then(|| answer::table(figures)));
-        let mut request = imported.request();
-        let borrowed: Vec<_> =
-            borrow_missing(&mut request, plan).iter().map(|part| part.name).collect();
-        let cells_before = self.cells.len();
         match imported {
             Imported::Model(_) => self.with_model = Some(plan.clone()),
             Imported::Log(log) => {
                 self.calibrates = true;
+                let mut request = log.setup.request;
+                notes.splice(0..0, borrowed_note(&mut request, plan));
                 let log = Some(Box::new(log.observed));
                 self.cells.push(Cell::Check(CheckCell { request, log, ..CheckCell::default() }));
             }
@@ -112,11 +115,7 @@ impl Reading {
                 blocks.extend(tests.iter().flat_map(|test| network(test, plan, basis)));
             }
             Imported::Runs(_) => self.calibrates = true,
-            Imported::Launch(_) => self.cells.push(Cell::Plan(PlanCell::new(request))),
-        }
-        if self.cells.len() > cells_before && !borrowed.is_empty() {
-            let parts = borrowed.join(" or ");
-            notes.insert(0, format!("The file does not say {parts}, so your plan's is taken. Check it in the new cell."));
+            Imported::Launch(_) => {}
         }
         if !unresolved.is_empty() {
             notes.push(format!("Not resolved: {}.", unresolved.join(", ")));
@@ -151,4 +150,13 @@ fn network(test: &CollectiveTest, plan: &Request, basis: &Basis) -> Vec<Block> {
         }
         Err(error) => vec![Block::Problem(error)],
     }
+}
+
+/// Gives `request` the model and hardware of `plan` where it has none, and says so.
+pub fn borrowed_note(request: &mut Request, plan: &Request) -> Option<String> {
+    let parts: Vec<_> = borrow_missing(request, plan).iter().map(|part| part.name).collect();
+    (!parts.is_empty()).then(|| {
+        let parts = parts.join(" or ");
+        format!("The file does not say {parts}, so your plan's is taken. Check it in the new cell.")
+    })
 }

@@ -12,6 +12,7 @@ mod details;
 mod files;
 mod hooks;
 mod launch;
+mod launch_files;
 mod measured;
 mod message;
 mod runs;

@@ -32,8 +32,8 @@ pub fn read(path: &Path, catalog: &Catalog) -> Result<Imported> {
     Ok(imported)
 }
 
-/// The setup in a file of any kind, for `--from`.
-pub fn request(path: &Path, catalog: &Catalog) -> Result<Request> {
+/// A file of any kind that gives one setup, for `--from`.
+pub fn read_setup(path: &Path, catalog: &Catalog) -> Result<Imported> {
     let imported = read(path, catalog)?;
     match &imported {
         Imported::Runs(table) if table.rows.len() != 1 => {
@@ -49,20 +49,14 @@ pub fn request(path: &Path, catalog: &Catalog) -> Result<Request> {
         Imported::Model(config) => config.assumptions.iter().for_each(output::note),
         _ => {}
     }
-    imported.setup().into_iter().for_each(|setup| report(path, setup, &Request::default()));
-    Ok(imported.request())
+    Ok(imported)
 }
 
 /// Says on standard error what a file left open, unless `given` settles it.
 pub fn report(path: &Path, setup: &FileSetup, given: &Request) {
     let file = path.display();
     setup.notes.iter().for_each(|note| output::note(format_args!("note: {file}: {note}")));
-    let open: Vec<&str> = setup
-        .unresolved
-        .iter()
-        .map(String::as_str)
-        .filter(|name| given.get(name).is_none())
-        .collect();
+    let open = setup.left_open_by(given);
     if !open.is_empty() {
         output::note(format_args!("warning: {file}: could not resolve {}", open.join(", ")));
     }

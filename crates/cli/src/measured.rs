@@ -3,15 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Error, Result, anyhow};
-use flopcast_fit::check::MeasuredRun;
 use flopcast_import::Imported;
-use flopcast_model::Request;
 use flopcast_report::{RunSet, format};
 
 use crate::context::Context;
+use crate::setup::Given;
 use crate::{files, imports, output};
 
-pub fn read(paths: &[PathBuf], given: &Request, context: &Context) -> Result<RunSet> {
+pub fn read(paths: &[PathBuf], given: &Given, context: &Context) -> Result<RunSet> {
     let mut set = RunSet::default();
     for path in paths {
         add(&mut set, path, imports::read(path, &context.catalog)?, given)?;
@@ -19,12 +18,12 @@ pub fn read(paths: &[PathBuf], given: &Request, context: &Context) -> Result<Run
     Ok(set)
 }
 
-pub fn add(set: &mut RunSet, path: &Path, imported: Imported, given: &Request) -> Result<()> {
+pub fn add(set: &mut RunSet, path: &Path, imported: Imported, given: &Given) -> Result<()> {
     if let Imported::Log(log) = &imported {
-        imports::report(path, &log.setup, given);
+        imports::report(path, &log.setup, &given.request);
     }
-    let complete = |run: MeasuredRun| Ok(MeasuredRun { request: given.over(run.request)?, ..run });
-    set.add(&path.display().to_string(), imported, &complete).map_err(files::refusal(path))
+    set.add(&path.display().to_string(), imported, &|run| given.over_run(run))
+        .map_err(files::refusal(path))
 }
 
 pub fn warn(lines: Vec<String>) {

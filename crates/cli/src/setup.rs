@@ -4,9 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 use clap::{Arg, ArgAction, ArgMatches, Command};
-use flopcast_import::hf;
+use flopcast_fit::check::MeasuredRun;
+use flopcast_import::Merged;
+use flopcast_import::hf::{self, ModelConfig};
 use flopcast_model::fields::{Field, Kind};
-use flopcast_model::{Request, quoted};
+use flopcast_model::{Catalog, InputError, Request, quoted};
 
 use crate::context::Context;
 use crate::{files, imports, output};
@@ -21,7 +23,7 @@ pub struct SetupArgs {
     fields: Vec<(&'static str, String)>,
     /// Each `--set NAME=VALUE`.
     changes: Vec<String>,
-    /// Files that give a setup, each on top of the last.
+    /// Files that give a setup together.
     files: Vec<PathBuf>,
 }
 
@@ -32,53 +34,79 @@ impl SetupArgs {
     }
 
     pub fn request(&self, context: &Context) -> Result<Request> {
-        self.request_over(Request::default(), context)
+        Ok(self.read(context)?.over(Request::default())?)
     }
 
-    /// `request`, such as one read from a launch script, with every flag pinned on top of it.
-    pub fn request_over(&self, mut request: Request, context: &Context) -> Result<Request> {
-        for file in &self.files {
-            request = imports::request(file, &context.catalog)?.over(request)?;
+    /// Reads the files, and pins every flag on top of them.
+    pub fn read<'a>(&self, context: &'a Context) -> Result<Given<'a>> {
+        let catalog = &context.catalog;
+        let names: Vec<_> = self.files.iter().map(|path| path.display().to_string()).collect();
+        let read = self.files.iter().map(|path| imports::read_setup(path, catalog));
+        let read = read.collect::<Result<Vec<_>>>()?;
+        let mut files =
+            Merged::new(&names.iter().map(String::as_str).zip(&read).collect::<Vec<_>>())?;
+        for conflict in &files.conflicts {
+            output::note(format_args!("warning: {conflict}. The later file wins"));
         }
-        // A flag first drops what the file says another way, as --nodes does its GPUs.
-        for (name, text) in self.fields.iter().filter(|(name, _)| *name != "model") {
-            request.replace(name, text)?;
-        }
-        for (name, text) in &self.fields {
-            match *name {
-                "model" => set_model(&mut request, text, context)?,
-                _ => request.set(name, text)?,
+        let (models, fields): (Vec<_>, Vec<_>) =
+            self.fields.iter().partition(|(name, _)| *name == "model");
+        for (_, text) in models {
+            let config = config_named(text, catalog)?;
+            files.set_model(config.as_ref());
+            if config.is_none() {
+                files.request.set("model", text)?;
             }
         }
+        let mut request = files.request.clone();
+        // A flag first drops what the file says another way, as --nodes does its GPUs.
+        fields.iter().try_for_each(|(name, text)| request.replace(name, text))?;
+        fields.iter().try_for_each(|(name, text)| request.set(name, text))?;
         for change in &self.changes {
             let Some((name, text)) = change.split_once('=') else {
                 bail!("--set: {} is not NAME=VALUE, such as gpu.memory_gbs=4000", quoted(change));
             };
             request.set(name.trim(), text)?;
         }
-        Ok(request)
+        let completed = files.completed(request.clone(), catalog)?;
+        for (path, file) in self.files.iter().zip(&read) {
+            file.setup().into_iter().for_each(|setup| imports::report(path, setup, &completed));
+        }
+        Ok(Given { request, files, catalog })
     }
 }
 
-/// A catalog id wins over a file of the same name.
-fn set_model(request: &mut Request, text: &str, context: &Context) -> Result<()> {
+/// What the SETUP flags and their files say, which a measured run's own file may complete.
+pub struct Given<'a> {
+    pub request: Request,
+    files: Merged,
+    catalog: &'a Catalog,
+}
+
+impl Given<'_> {
+    /// `own`, such as a log's setup, with all of this on top.
+    pub fn over(&self, own: Request) -> Result<Request, InputError> {
+        let request = self.files.completed(self.request.over(own)?, self.catalog)?;
+        self.files.unsettled(&request).into_iter().next().map_or(Ok(request), Err)
+    }
+
+    pub fn over_run(&self, run: MeasuredRun) -> Result<MeasuredRun, InputError> {
+        Ok(MeasuredRun { request: self.over(run.request)?, ..run })
+    }
+}
+
+/// The config that `--model` names. A catalog id wins over a file of the same name.
+fn config_named(text: &str, catalog: &Catalog) -> Result<Option<ModelConfig>> {
     let path = Path::new(text);
     let names_a_file = path.exists() || text.to_ascii_lowercase().ends_with(".json");
-    if context.catalog.model(text).is_err() && names_a_file {
-        return set_model_from_config(request, path);
+    if catalog.model(text).is_ok() || !names_a_file {
+        return Ok(None);
     }
-    request.clear_changes("model");
-    Ok(request.set("model", text)?)
-}
-
-fn set_model_from_config(request: &mut Request, path: &Path) -> Result<()> {
     let file = if path.is_dir() { path.join("config.json") } else { path.into() };
     let text = files::read_text(&file, hf::LARGEST_CONFIG_MIB as u64)?;
     let config = hf::read_config(&text)
         .map_err(|error| anyhow!("--model: {}: {}", file.display(), error.message))?;
     config.assumptions.iter().for_each(output::note);
-    request.set_custom_model(&config.model);
-    Ok(())
+    Ok(Some(config))
 }
 
 /// A field's flag, without its leading dashes.
@@ -127,7 +155,7 @@ impl clap::Args for SetupArgs {
             .value_name("FILE")
             .value_parser(clap::value_parser!(PathBuf))
             .action(ArgAction::Append)
-            .help("Start from the setup in a launch script, config or log. Flags override it");
+            .help("Start from the setup in a launch script, config or log. Repeat it for each file of a job");
         // The last of a repeated flag wins, so a command can be recalled and added to.
         command.arg(from).args(fields).arg(set).args_override_self(true)
     }

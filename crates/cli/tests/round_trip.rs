@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 
 use flopcast_data::{catalog, constants};
 use flopcast_export::{ExportOptions, File, Target, export};
-use flopcast_import::{Imported, read};
+use flopcast_import::{Imported, Merged, read};
 use flopcast_model::planning::Planner;
-use flopcast_model::{Plan, Request};
+use flopcast_model::{Packing, Plan, Request, Task};
 use proptest::prelude::*;
 use proptest::sample::select;
+use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 /// What the frameworks' own settings must give, with flopcast's header cut off.
@@ -73,20 +74,41 @@ fn requests(target: Target) -> impl Strategy<Value = Request> {
     fields.prop_map(|pairs| Request::from_pairs(pairs).unwrap())
 }
 
-fn read_back(files: &[File], keep_header: bool) -> Request {
+/// The request that the files give, which must be the same in every order.
+fn read_back(files: &[File], keep_header: bool) -> Result<Request, TestCaseError> {
     let read_one = |file: &File| {
         let lines = file.text.lines().filter(|line| keep_header || !line.contains("Made by:"));
-        match read(lines.collect::<Vec<_>>().join("\n").as_bytes(), catalog()) {
-            Ok(Imported::Launch(launch)) => launch.setup.request,
-            _ => Request::default(),
-        }
+        let imported = read(lines.collect::<Vec<_>>().join("\n").as_bytes(), catalog());
+        imported.ok().filter(|imported| matches!(imported, Imported::Launch(_)))
     };
-    files.iter().map(read_one).fold(Request::default(), |all, next| next.over(all).unwrap())
+    let read: Vec<_> =
+        files.iter().filter_map(|file| Some((&*file.path, read_one(file)?))).collect();
+    let mut first = None;
+    for order in orders(read.iter().map(|(name, imported)| (*name, imported)).collect()) {
+        let merged = Merged::new(&order)?;
+        let request = merged.completed(merged.request.clone(), catalog())?;
+        prop_assert!(merged.conflicts.is_empty(), "{:?}", merged.conflicts);
+        prop_assert_eq!(merged.unsettled(&request), []);
+        prop_assert_eq!(first.get_or_insert(request.clone()).edits_to(&request), [], "by order");
+    }
+    Ok(first.unwrap_or_default())
+}
+
+fn orders<T: Copy>(items: Vec<T>) -> Vec<Vec<T>> {
+    if items.len() < 2 {
+        return vec![items];
+    }
+    let ending_in = |at: usize| {
+        let mut others = items.clone();
+        let last = others.remove(at);
+        orders(others).into_iter().map(move |order| [order, vec![last]].concat())
+    };
+    (0..items.len()).flat_map(ending_in).collect()
 }
 
 fn check(target: Target, plan: &Plan, files: &[File]) -> Result<(), TestCaseError> {
     let written = plan.setup.to_request(catalog());
-    let again = Planner::new(catalog(), constants()).best(&read_back(files, true))?;
+    let again = Planner::new(catalog(), constants()).best(&read_back(files, true)?)?;
     let mut edits = written.edits_to(&again.setup.to_request(catalog()));
     // Two ways of dealing layers may give the same stages.
     edits.retain(|(name, _)| {
@@ -102,12 +124,9 @@ fn check(target: Target, plan: &Plan, files: &[File]) -> Result<(), TestCaseErro
     if matches!(target.name(), "nebius-terraform" | "gcsfuse") {
         return Ok(());
     }
-    let bare = read_back(files, false);
+    let bare = read_back(files, false)?;
     for name in IN_THE_SETTINGS {
-        // Accelerate's config has the GPUs and the script has the accumulation, so neither has the batch.
-        let is_stated = ALWAYS_STATED.contains(&name)
-            && (target.name(), name) != ("accelerate", "global_batch");
-        if is_stated || bare.get(name).is_some() {
+        if ALWAYS_STATED.contains(&name) || bare.get(name).is_some() {
             prop_assert_eq!(bare.get(name), written.get(name), "{} of {}", name, target);
         }
     }
@@ -141,4 +160,55 @@ fn exports_read_back_to_the_same_setup() {
         result.unwrap();
     }
     assert_eq!(exported.into_inner().len(), Target::ALL.len());
+}
+
+/// A job with only what a new user gives. Some say how their samples are packed.
+fn default_jobs(model: &str) -> impl Strategy<Value = Request> {
+    let gpus: Vec<_> = catalog().gpus.iter().map(|gpu| gpu.id.clone()).collect();
+    let sizes =
+        [("gpus", ["1", "2", "4"]), ("nodes", ["1", "2", "3"]), ("nodes", ["8", "16", "64"])];
+    let sizes: Vec<_> =
+        sizes.iter().flat_map(|(name, all)| all.map(|size| (*name, size))).collect();
+    let packings: Vec<_> =
+        Packing::ALL.iter().flat_map(|packing| [packing.name(), "", ""]).collect();
+    let (model, means) = (model.to_owned(), vec!["", "", "300"]);
+    (select(Task::ALL), select(gpus), select(sizes), select(packings), select(means)).prop_map(
+        move |(task, gpu, size, packing, mean)| {
+            let job = [("model", &*model), ("task", task.name()), ("gpu", &gpu), size];
+            let samples = [("packing", packing), ("mean_seq_len", mean)];
+            Request::from_pairs(job.into_iter().chain(samples)).unwrap()
+        },
+    )
+}
+
+/// `FLOPCAST_SWEEP_JOBS` sets the number of jobs.
+#[test]
+fn the_default_plan_of_every_model_reads_back_in_any_order() {
+    let models = &catalog().models;
+    let jobs = std::env::var("FLOPCAST_SWEEP_JOBS")
+        .map_or(2 * models.len(), |jobs| jobs.parse().expect("a number of jobs"));
+    let mut runner = TestRunner::new(Config { rng_seed: RngSeed::Fixed(7), ..Config::default() });
+    let (mut exported, mut faults) = (0, Vec::new());
+    for (at, model) in models.iter().cycle().take(jobs).enumerate() {
+        let request = default_jobs(&model.id).new_tree(&mut runner).unwrap().current();
+        let suited = Target::for_request(&request, catalog());
+        // Two more in turn, as a user may ask for any target.
+        let others = Target::ALL.iter().copied().cycle().skip(at / models.len() + at).take(2);
+        for target in suited.into_iter().chain(others.filter(|&other| Some(other) != suited)) {
+            let launcher = target.launchers().iter().cycle().nth(at % 5).copied();
+            let options = ExportOptions { launcher, top: Some(1), ..ExportOptions::default() };
+            let written = export(target, &request, catalog(), constants(), &options);
+            let Some(export) = written.ok().filter(|export| !export.files.is_empty()) else {
+                continue;
+            };
+            exported += 1;
+            if let Err(fault) = check(target, &export.plans[0], &export.files) {
+                let job = serde_json::to_string(&request).unwrap();
+                faults.push(format!("{target} under {launcher:?}, {job}: {fault}"));
+            }
+        }
+    }
+    assert!(faults.is_empty(), "{} of {exported}:\n{}", faults.len(), faults.join("\n"));
+    assert!(exported > jobs / 4, "only {exported} exports for {jobs} jobs");
+    println!("{exported} exports of {jobs} jobs read back");
 }

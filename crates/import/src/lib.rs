@@ -7,6 +7,7 @@ pub mod hf;
 mod imported;
 mod launch;
 mod log;
+mod merged;
 mod nccl;
 mod settings;
 pub mod table;
@@ -18,6 +19,7 @@ pub use file::{Reader, read};
 pub use imported::Imported;
 pub use launch::LaunchConfig;
 pub use log::TrainingLog;
+pub use merged::Merged;
 pub use settings::FileSetup;
 
 fn file_error(message: impl Into<String>) -> InputError {

@@ -62,7 +62,7 @@ fn reads_what_python_writes_and_lists_the_defaults_that_it_took() {
     let text = "\u{feff}{\"model_type\": \"nemotron_h\", \"_name_or_path\": \"lab/NaN-1\",
         \"note\": \"\\\" NaN\", \"hybrid_override_pattern\": \"M-*E\", \"limit\": [NaN, -Infinity]}";
     assert!(is_config(text));
-    let ModelConfig { model, assumptions } = read_config(text).unwrap();
+    let ModelConfig { model, assumptions, .. } = read_config(text).unwrap();
     let blocks: Vec<_> = model.all_layers().flat_map(|layer| layer.blocks()).collect();
     assert_eq!(blocks, [Block::Mamba, Block::DenseMlp, Block::FullAttention, Block::Experts]);
     assert_eq!(model.hf_id, "lab/NaN-1");
@@ -73,7 +73,7 @@ fn reads_what_python_writes_and_lists_the_defaults_that_it_took() {
 
 #[test]
 fn an_unknown_family_is_read_from_its_keys() {
-    let ModelConfig { model, assumptions } = read(json!({
+    let ModelConfig { model, assumptions, .. } = read(json!({
         "model_type": "homemade", "n_layer": 2, "d_model": 8, "n_head": 2, "hidden_act": "silu",
         "intermediate_size": 16, "vocab_size": 10, "tie_word_embeddings": false,
     }));

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use flopcast_fit::calibrate::{Evidence, ProbeResults, Profile, calibrate};
+use flopcast_fit::check::MeasuredRun;
 use flopcast_import::Imported;
 use flopcast_import::table::read_runs;
 use flopcast_report::calibration::{CalibrationView, add_evidence};
@@ -105,8 +106,16 @@ fn destination(args: &Args, context: &Context) -> Result<Destination> {
 
 fn gather(args: &Args, context: &Context) -> Result<Evidence> {
     let catalog = tables::with_models(&context.catalog, args.models.as_deref())?;
+    let given = args.setup.read(context)?;
+    // A run keeps its own GPU, so that one on another is left out.
+    let complete = |run: MeasuredRun| {
+        let cluster = run.request.cluster.clone();
+        let mut run = given.over_run(run)?;
+        run.request.cluster = cluster;
+        Ok(run)
+    };
     let mut evidence = Evidence {
-        stated: args.setup.request(context)?,
+        stated: given.request.clone(),
         earlier: context.profile.clone(),
         include_suspect: args.include_suspect,
         ..Evidence::default()
@@ -122,8 +131,8 @@ fn gather(args: &Args, context: &Context) -> Result<Evidence> {
         args.log.iter().chain(&args.nccl).map(|path| (path, imports::read(path, &catalog)));
     for (path, imported) in tables.chain(others) {
         let file = path.display().to_string();
-        let warnings =
-            add_evidence(&mut evidence, &file, imported?, &Ok).map_err(files::refusal(path))?;
+        let warnings = add_evidence(&mut evidence, &file, imported?, &complete)
+            .map_err(files::refusal(path))?;
         warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
     }
     evidence.models = Some(catalog.models);

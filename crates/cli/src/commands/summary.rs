@@ -34,12 +34,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Answer> {
-    let request = args.setup.request(context)?;
-    let baseline = measured::read(&args.baseline, &request, context)?;
+    let given = args.setup.read(context)?;
+    let baseline = measured::read(&args.baseline, &given, context)?;
     let runs = if args.files.is_empty() {
-        RunSet::of_one("the setup", MeasuredRun { request, ..MeasuredRun::default() })
+        RunSet::of_one("the setup", given.over_run(MeasuredRun::default())?)
     } else {
-        measured::read(&args.files, &request, context)?
+        measured::read(&args.files, &given, context)?
     };
     let mut summary = Summary::new(runs, baseline, context.planner(), args.csv);
     let left_out = std::mem::take(&mut summary.left_out);

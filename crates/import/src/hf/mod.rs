@@ -25,6 +25,8 @@ pub struct ModelConfig {
     pub model: Architecture,
     /// What the file leaves open, and what was taken for it.
     pub assumptions: Vec<String>,
+    /// Whether bitsandbytes loads its weights in 4 bits, as QLoRA does.
+    pub loads_in_4_bits: bool,
 }
 
 /// Where a model with several towers keeps its language model.
@@ -47,12 +49,16 @@ pub fn read_config(text: &str) -> Result<ModelConfig, InputError> {
     experts::read(&text, &mut model)?;
     ends::read(&root, &text, &mut model)?;
     tower::read(&root, &mut model)?;
-    if root.has("quantization_config") {
+    let quantization = file.get("quantization_config");
+    let loads_in_4_bits = quantization.is_some_and(|config| config["load_in_4bit"] == true);
+    if loads_in_4_bits {
+        root.assume("Its weights load in 4 bits, so the task is qlora.");
+    } else if root.has("quantization_config") {
         root.assume("quantization_config describes the checkpoint, not training, and is ignored.");
     }
     let model =
         within_limits(&model)?.completed().map_err(|error| config_error(error.to_string()))?;
-    Ok(ModelConfig { model, assumptions: assumptions.take() })
+    Ok(ModelConfig { model, assumptions: assumptions.take(), loads_in_4_bits })
 }
 
 fn refuse_other_files(file: &Object) -> Result<(), InputError> {

@@ -3,7 +3,7 @@
 use flopcast_model::Framework;
 
 use super::shell::{Shell, is_known};
-use crate::settings::{Settings, Source};
+use crate::settings::{DINO_SCRIPT, Settings, Source};
 
 #[derive(Clone, Copy)]
 pub struct Format {
@@ -95,6 +95,8 @@ pub fn recognise(
     {
         read_mlperf(shell, file_name, settings);
         format("MLPerf config", Framework::Nemo, Source::Launch)
+    } else if script == DINO_SCRIPT {
+        format("DINO command", Framework::Pytorch, Source::Launch)
     } else if script.starts_with("train_esm2") || has(&["train_cluster_path"]) {
         settings.default_to(&ESM2_DEFAULTS);
         format("BioNeMo train_esm2 command", Framework::Bionemo, Source::Launch)

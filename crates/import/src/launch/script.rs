@@ -52,7 +52,7 @@ pub fn read_commands(shell: &Shell, settings: &mut Settings) {
     for document in &shell.documents {
         keyed::settle(&keyed::entries(document, Syntax::Data), Syntax::Data, settings);
     }
-    for name in ["NVTE_FUSED_ATTN", "NVTE_FLASH_ATTN"] {
+    for name in ["NVTE_FUSED_ATTN", "NVTE_FLASH_ATTN", "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE"] {
         settings.note(name, shell.variables.values.get(name).filter(|value| is_known(value)));
     }
     for words in &shell.commands {

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use flopcast_model::fields::{FieldValue, Month, Value};
 use flopcast_model::{Catalog, Request};
 
-use super::{FileSetup, Settings, Source};
+use super::{Claim, FileSetup, Settings, Source, field_of_key};
 
 /// Each reading takes several keys, for the names that a setting has had. The first that is set wins.
 type Keys<'k> = &'k [&'k str];
@@ -14,7 +14,8 @@ pub struct Draft<'a> {
     pub catalog: &'a Catalog,
     settings: &'a Settings,
     source: Source,
-    is_export: bool,
+    /// What the header of an export says.
+    header: Request,
     setup: RefCell<FileSetup>,
 }
 
@@ -25,13 +26,9 @@ impl<'a> Draft<'a> {
         base: Request,
         catalog: &'a Catalog,
     ) -> Self {
-        Self {
-            catalog,
-            settings,
-            source,
-            is_export: base != Request::default(),
-            setup: RefCell::new(FileSetup { request: base, ..FileSetup::default() }),
-        }
+        let unstated = base.values().into_iter().map(|(name, _)| (name, Claim::Header)).collect();
+        let setup = FileSetup { request: base.clone(), unstated, ..FileSetup::default() };
+        Self { catalog, settings, source, header: base, setup: RefCell::new(setup) }
     }
 
     pub fn finish(self) -> FileSetup {
@@ -40,7 +37,17 @@ impl<'a> Draft<'a> {
             // A log prints every value, so one that does not parse was some other line's.
             setup.unresolved.retain(|name| name == "model");
         }
+        setup.unstated.retain(|name, claim| {
+            *claim != Claim::Header || setup.request.get(name) == self.header.get(name)
+        });
+        setup.unknown_fields =
+            setup.unresolved.iter().filter_map(|key| field_of_key(key)).collect();
+        setup.unknown_fields.dedup();
         setup
+    }
+
+    pub fn is_export(&self) -> bool {
+        self.header != Request::default()
     }
 
     pub fn is_launch(&self) -> bool {
@@ -112,6 +119,16 @@ impl<'a> Draft<'a> {
         self.edit(|setup| setup.set(field, value));
     }
 
+    /// The same for a value that the file does not state, which another file's statement overrides.
+    pub fn imply(&self, field: &str, value: Option<impl ToString>) {
+        self.edit(|setup| setup.claim(field, value, Claim::Implied));
+    }
+
+    /// Whether one of these keys names another file, even one whose path is not known.
+    pub fn refers_to_file(&self, keys: Keys) -> bool {
+        self.any_on(keys) || (self.has(keys) && !self.settles(keys))
+    }
+
     pub fn edit<T>(&self, change: impl FnOnce(&mut FileSetup) -> T) -> T {
         change(&mut self.setup.borrow_mut())
     }
@@ -163,7 +180,7 @@ impl<'a> Draft<'a> {
     /// A container's tag dates the software. An export's header knows better.
     fn read_release(&self) {
         let software = self.edit(|setup| setup.request.software.clone());
-        let tag = self.lowercase(&["container", "container_image"]).filter(|_| !self.is_export);
+        let tag = self.lowercase(&["container", "container_image"]).filter(|_| !self.is_export());
         let month = tag.and_then(|image| Month::in_version(image.rsplit_once(':')?.1));
         let release = month.map(|month| format!("{}.{:02}", month.year % 100, month.month));
         if software.version.is_none() && software.date.is_none() {
@@ -183,10 +200,14 @@ impl<'a> Draft<'a> {
         if self.setup.borrow().unresolved.iter().any(is_unresolved) {
             return;
         }
+        self.edit(|setup| setup.replica_batch = sequences);
+        if self.setup.borrow().awaits_config {
+            return;
+        }
         let replicas = self.get("gpus").map(|gpus| gpus / self.product(&["tp", "pp", "cp"]));
-        self.set_global_batch(
-            sequences.zip(replicas).map(|(sequences, replicas)| sequences * replicas),
-        );
+        let batch = sequences.zip(replicas).map(|(sequences, replicas)| sequences * replicas);
+        self.set_global_batch(batch);
+        self.imply("global_batch", batch);
     }
 
     pub fn set_global_batch(&self, sequences: Option<f64>) {
@@ -213,12 +234,13 @@ impl<'a> Draft<'a> {
         ]);
         let switched = self.switch(&["use_peft", "use_lora", "lora_enable"]);
         let full = self.lowercase(&["finetuning_type"]).is_some_and(|kind| kind != "lora");
-        if full || !switched.unwrap_or(scheme || rank.is_some()) {
+        // Weights held in 4 bits are frozen, so only adapters can be trained.
+        let four_bit = named.as_deref() == Some("qlora")
+            || self.any_on(&["load_in_4bit", "use_4bit", "use_4bit_quantization"])
+            || self.number(&["quantization_bit", "bits"]) == Some(4.0);
+        if !four_bit && (full || !switched.unwrap_or(scheme || rank.is_some())) {
             return;
         }
-        let four_bit = named.as_deref() == Some("qlora")
-            || self.any_on(&["load_in_4bit"])
-            || self.number(&["quantization_bit", "bits"]) == Some(4.0);
         self.set("task", Some(if four_bit { "qlora" } else { "lora" }));
         self.set("lora_rank", rank);
         let targets = [

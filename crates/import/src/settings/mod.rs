@@ -4,6 +4,7 @@
 //! Files hold access tokens. No value leaves this module unless it is a number or a word of
 //! flopcast's own.
 
+mod dino;
 mod draft;
 mod gpu;
 mod megatron;
@@ -17,6 +18,7 @@ use std::collections::BTreeMap;
 
 use flopcast_model::{Catalog, Framework, Request};
 
+pub use dino::SCRIPT as DINO_SCRIPT;
 use draft::Draft;
 pub use gpu::gpu_named;
 pub use pairs::{for_each_flag, for_each_pair};
@@ -36,14 +38,73 @@ pub struct FileSetup {
     pub notes: Vec<String>,
     /// Whether gradients are reduced only after the backward pass, which a request cannot say.
     pub data_overlap_off: bool,
+    /// The fields that it has without stating them.
+    pub(crate) unstated: BTreeMap<String, Claim>,
+    /// The fields of the training that it sets, to a value that it does not hold.
+    pub(crate) unknown_fields: Vec<&'static str>,
+    /// The sequences that one replica takes in a step, where it states no global batch.
+    pub(crate) replica_batch: Option<f64>,
+    /// Whether it is an export's script, whose parallel sizes are in a config beside it.
+    pub(crate) awaits_config: bool,
+}
+
+/// The field of the training that a key sets, among those that no search fills.
+fn field_of_key(key: &str) -> Option<&'static str> {
+    let parts: [(&str, &[&str]); 4] = [
+        ("seq_len", &["seq_len", "sequence_length", "block_size", "cutoff_len", "max_length"]),
+        ("global_batch", &["batch_size", "accumulation", "accumulate_grad", "grad_acc", "minibs"]),
+        ("precision", &["precision", "bf16", "fp16"]),
+        ("lora_rank", &["lora_r", "lora_dim", "adapter_dim", "peft.dim"]),
+    ];
+    let found = parts.iter().find(|(_, parts)| parts.iter().any(|part| key.contains(part)));
+    found.map(|&(field, _)| field)
+}
+
+/// What a file's value for a field rests on. Between files, the stronger claim wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Claim {
+    /// The command in an export's header, which an edit to the file leaves behind.
+    Header,
+    /// A framework's default, or what follows from other settings.
+    Implied,
+    Stated,
 }
 
 impl FileSetup {
+    /// Those of `unresolved` that `given`, such as other files and flags, does not settle either.
+    pub fn left_open_by(&self, given: &Request) -> Vec<&str> {
+        let is_open = |name: &&str| match *name {
+            "deepspeed" | "deepspeed_config" | "zero_optimization.stage" => {
+                given.layout.sharding.is_none()
+            }
+            "gpu" => given.cluster.gpu.is_none() && given.cluster.node.is_none(),
+            "gpus" => given.cluster.gpus.or(given.cluster.nodes).is_none(),
+            "micro_batch_size" | "per_device_train_batch_size" => {
+                given.layout.micro_batch.is_none()
+            }
+            _ => given.get(field_of_key(name).unwrap_or(name)).is_none(),
+        };
+        self.unresolved.iter().map(String::as_str).filter(is_open).collect()
+    }
+
     /// Pins a field, unless the value is not one that it takes.
     pub(crate) fn set(&mut self, field: &str, value: Option<impl ToString>) {
-        if value.is_some_and(|value| self.request.set(field, &value.to_string()).is_err()) {
+        self.claim(field, value, Claim::Stated);
+    }
+
+    fn claim(&mut self, field: &str, value: Option<impl ToString>, claim: Claim) {
+        let Some(value) = value else { return };
+        if self.request.set(field, &value.to_string()).is_err() {
             self.leave_unresolved(field);
+        } else if claim == Claim::Stated {
+            self.unstated.remove(field);
+        } else {
+            self.unstated.insert(field.into(), claim);
         }
+    }
+
+    pub(crate) fn claim_on(&self, field: &str) -> Option<Claim> {
+        self.request.get(field).map(|_| self.unstated.get(field).copied().unwrap_or(Claim::Stated))
     }
 
     pub(crate) fn leave_unresolved(&mut self, name: &str) {
@@ -164,7 +225,12 @@ impl Settings {
         let draft = Draft::new(self, source, base, catalog);
         let has_megatron_keys =
             self.has_any(&["tensor_model_parallel_size", "num_layers", "seq_length"]);
-        draft.set("framework", Some(framework).filter(|&known| known != Framework::Other));
+        let known = Some(framework).filter(|&known| known != Framework::Other);
+        // A config of DeepSpeed's or Accelerate's serves other frameworks too.
+        match framework == Framework::HfTrainer && !self.has_any(&["per_device_train_batch_size"]) {
+            true => draft.imply("framework", known),
+            false => draft.set("framework", known),
+        }
         draft.set("gpu", draft.text(&["gpu_name"]).and_then(|name| gpu_named(name, catalog)));
         draft.set("tuned", draft.switch(&["mlperf_submission"]));
         match framework {
@@ -174,6 +240,7 @@ impl Settings {
                 draft.set("framework", Some(Framework::HfTrainer));
                 trainer::read(&draft, true);
             }
+            Framework::Pytorch if self.exact("script") == Some(dino::SCRIPT) => dino::read(&draft),
             Framework::Bionemo if !has_megatron_keys => trainer::read(&draft, false),
             Framework::HfTrainer | Framework::LlmFoundry | Framework::Pytorch => {
                 trainer::read(&draft, false)

@@ -94,15 +94,13 @@ fn chunk_layers(letters: &str) -> Vec<usize> {
 
 /// The nearest of flopcast's ways to deal layers.
 fn stages_of(chunks: &[usize]) -> Stages {
-    let is_dealt = |sizes: &[usize]| {
-        sizes.is_sorted_by(|a, b| a >= b) && sizes[0] - sizes[sizes.len() - 1] <= 1
-    };
+    let is_even = |sizes: &[usize]| sizes.iter().all(|&size| size == sizes[0]);
     let mut with_ends = chunks.to_vec();
     with_ends[0] += 1;
     with_ends[chunks.len() - 1] += 1;
-    if chunks.iter().all(|&size| size == chunks[0]) {
+    if is_even(chunks) {
         Stages::Even
-    } else if is_dealt(&with_ends) {
+    } else if is_even(&with_ends) {
         Stages::Counted
     } else {
         Stages::Balanced
@@ -117,6 +115,7 @@ mod tests {
     fn expands_megatrons_layout_strings() {
         assert_eq!(chunk_layers(&expand("Et*7|(t*8|)*6t*6L").unwrap()), [7, 8, 8, 8, 8, 8, 8, 6]);
         assert_eq!(stages_of(&[31, 32, 32, 31]), Stages::Counted);
+        assert_eq!(stages_of(&[11, 11, 10]), Stages::Balanced);
         assert_eq!(expand("(t*9999)*9999"), None);
     }
 }

@@ -42,8 +42,16 @@ pub fn read(draft: &Draft) {
         draft.set("tp_overlap", draft.switch_or_off(&["enable_async_tensor_parallel"]));
     }
     draft.set("recompute", recompute(draft, layers));
-    draft.set("loss", draft.word(&["loss"], &[("chunked", "chunked")]));
-    draft.set("compile", draft.switch_or_off(&["compile.enable", "training.compile"]));
+    let compiles = draft.switch_or_off(&["compile.enable", "training.compile"]);
+    draft.set("compile", compiles);
+    let fuses = compiles == Some(true) && draft.word(&["components"], &[("loss", ())]).is_some();
+    let whole = if fuses { "fused" } else { "full" };
+    let losses = [("chunked", "chunked"), ("crossentropy", whole), ("mtp", whole)];
+    draft.set("loss", draft.word(&["loss"], &losses));
+    // FlexAttention is forecast as FlashAttention 2.
+    if draft.edit(|setup| setup.request.software.attention.is_none()) {
+        draft.set("attention", draft.word(&["attn_backend"], &[("flex", "flash2")]));
+    }
     draft.set("cuda_graphs", draft.switch(&["disable_cuda_graphs"]).map(|off| !off));
     draft.set(
         "offload",

@@ -7,7 +7,12 @@ use flopcast_model::{Engine, Sharding};
 use super::megatron::PRECISIONS;
 use super::{Draft, shape};
 
+const DEEPSPEED_FILES: [&str; 2] = ["deepspeed", "deepspeed_config_file"];
+
 pub fn read(draft: &Draft, on_deepspeed: bool) {
+    let on_deepspeed = on_deepspeed || draft.refers_to_file(&DEEPSPEED_FILES);
+    let has_config = on_deepspeed || draft.has(&["config_file"]);
+    draft.edit(|setup| setup.awaits_config = has_config && draft.is_export());
     draft.read_launcher();
     shape::listed(draft);
     draft.set("tp", draft.number(&["parallelism_config_tp_size", "autotp_size"]));
@@ -17,20 +22,14 @@ pub fn read(draft: &Draft, on_deepspeed: bool) {
     );
     draft.set("ep", draft.number(&["autoep_size"]));
     batch(draft);
-    sharding(draft, on_deepspeed);
+    sharding(draft, on_deepspeed, has_config);
     let recomputes =
         ["gradient_checkpointing", "activation_checkpointing", "fsdp_activation_checkpointing"];
     // Accelerate's switch is only one of two, and the Trainer has the other.
     let is_stated = draft.has(&recomputes[..2])
         || (draft.is_launch() && draft.has(&["per_device_train_batch_size"]));
-    draft.set(
-        "recompute",
-        if draft.any_on(&recomputes) {
-            Some("full")
-        } else {
-            (is_stated && draft.settles(&recomputes)).then_some("none")
-        },
-    );
+    draft.imply("recompute", (is_stated && draft.settles(&recomputes)).then_some("none"));
+    draft.set("recompute", draft.any_on(&recomputes).then_some("full"));
     let quantised = [("fp4_config.enabled", "nvfp4"), ("fp8_config.enabled", "fp8")]
         .into_iter()
         .find(|(key, _)| draft.any_on(&[key]));
@@ -88,7 +87,9 @@ fn batch(draft: &Draft) {
     let replica_batch = micro_batch.zip(accumulation).map(|(batch, times)| batch * times);
     match (global_batch, replica_batch) {
         (Some(global), Some(replica)) if draft.get("gpus").is_none() => {
-            draft.set_gpus(global / replica * draft.product(&["tp", "cp"]), None)
+            let gpus = global / replica * draft.product(&["tp", "cp"]);
+            draft.set_gpus(gpus, None);
+            draft.imply("gpus", Some(gpus));
         }
         (None, _) => draft.set_replica_batch(replica_batch),
         _ => {}
@@ -106,7 +107,7 @@ pub fn zero_stage(draft: &Draft) -> Option<Sharding> {
     Sharding::ALL.get(parse_count(stage).map(|stage| stage as usize).or(by_name)?).copied()
 }
 
-fn sharding(draft: &Draft, on_deepspeed: bool) {
+fn sharding(draft: &Draft, on_deepspeed: bool, has_config: bool) {
     // FSDP 1 names a strategy, and FSDP 2 has a switch.
     let strategies = [
         ("no_shard", Sharding::None),
@@ -125,22 +126,18 @@ fn sharding(draft: &Draft, on_deepspeed: bool) {
         .or(draft.word(&["fsdp"], &strategies[..3]));
     let fsdp = fsdp.or(draft.word(&["fsdp"], &strategies[4..])).or(by_type);
     let zero = zero_stage(draft);
-    let on_deepspeed =
-        on_deepspeed || zero.is_some() || draft.any_on(&["deepspeed", "deepspeed_config_file"]);
+    let on_deepspeed = on_deepspeed || zero.is_some();
     if on_deepspeed && zero.is_none() && draft.is_launch() {
         draft.leave_unresolved("zero_optimization.stage");
     }
     let replicated =
         draft.word(&["distributed_type"], &[("multi_gpu", Sharding::None), ("no", Sharding::None)]);
-    let unsharded = (draft.is_launch()
-        && !on_deepspeed
-        && draft.has(&["per_device_train_batch_size"])
-        && !draft.has(&["config_file"]))
-    .then_some(Sharding::None);
+    let is_whole = draft.is_launch() && !has_config && draft.has(&["per_device_train_batch_size"]);
+    draft.imply("sharding", is_whole.then_some(Sharding::None));
     // The BioNeMo recipes have a script for each kind of sharding.
     let by_script =
         draft.word(&["script"], &[("train_ddp", Sharding::None), ("fsdp", Sharding::Zero3)]);
-    draft.set("sharding", zero.or(fsdp).or(by_script).or(replicated).or(unsharded));
+    draft.set("sharding", zero.or(fsdp).or(by_script).or(replicated));
     draft.set(
         "engine",
         if on_deepspeed {

@@ -76,19 +76,17 @@ struct Gated<T> {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Answer> {
-    let request = args.setup.request(context)?;
+    let given = args.setup.read(context)?;
     let typed = |seconds| {
-        let observed = Observed::from_step_time(seconds);
-        RunSet::of_one(
-            "--step-time",
-            MeasuredRun { request: request.clone(), observed, ..MeasuredRun::default() },
-        )
+        let run = MeasuredRun { observed: Observed::from_step_time(seconds), ..Default::default() };
+        given.over_run(run).map(|run| RunSet::of_one("--step-time", run))
     };
-    let (mut runs, mut tests) = (args.step_time.map(typed).unwrap_or_default(), Vec::new());
+    let mut runs = args.step_time.map(typed).transpose()?.unwrap_or_default();
+    let mut tests = Vec::new();
     for path in &args.log {
         match imports::read(path, &context.catalog)? {
             Imported::Nccl(found) => tests.extend(found),
-            other => measured::add(&mut runs, path, other, &request)?,
+            other => measured::add(&mut runs, path, other, &given)?,
         }
     }
     if !tests.is_empty() {
@@ -96,14 +94,14 @@ pub fn run(args: Args, context: &Context) -> Result<Answer> {
             runs.runs.is_empty() && runs.errors.is_empty() && args.baseline.is_empty(),
             "check nccl-tests output on its own, without logs or --baseline"
         );
-        return args.check_network(&tests, &request, context);
+        return args.check_network(&tests, &given.request, context);
     }
     ensure!(
         args.min_busbw.is_none(),
         "--min-busbw is for nccl-tests output. For a run, give --fail-below"
     );
     let baseline = (!args.baseline.is_empty())
-        .then(|| measured::read(&args.baseline, &request, context))
+        .then(|| measured::read(&args.baseline, &given, context))
         .transpose()?;
     let timed = runs.only().filter(|run| run.early_failure().is_none());
     match (timed, &baseline) {

@@ -23,6 +23,7 @@ pub fn read(draft: &Draft, framework: Framework) {
     draft
         .set("tp_overlap", splits(draft.switch_or_off(&["tp_comm_overlap", "ub_tp_comm_overlap"])));
     draft.set("recompute", recompute(draft));
+    draft.imply("offload", draft.is_launch().then_some(Offload::None));
     draft.set("offload", offload(draft));
     sharding(draft, framework);
     experts(draft, tp);
@@ -80,9 +81,7 @@ fn offload(draft: &Draft) -> Option<Offload> {
     let layers = draft
         .number(&["cpu_offloading_num_layers"])
         .filter(|_| draft.switch(&["cpu_offloading"]) != Some(false));
-    layers
-        .map(|layers| Offload::Layers(layers as u32))
-        .or(draft.is_launch().then_some(Offload::None))
+    layers.map(|layers| Offload::Layers(layers as u32))
 }
 
 fn sharding(draft: &Draft, framework: Framework) {
@@ -106,7 +105,15 @@ fn sharding(draft: &Draft, framework: Framework) {
             .filter(|&stage| stage != Sharding::None)
             .or(distributed.map(|on| if on { Sharding::Zero1 } else { Sharding::None }))
     };
-    draft.set("sharding", sharding);
+    // DeepSpeed's own config has the stage.
+    let has_config = draft.is_launch() && draft.refers_to_file(&["deepspeed_config"]);
+    match sharding {
+        Some(Sharding::None) if has_config && super::trainer::zero_stage(draft).is_none() => {
+            draft.leave_unresolved("zero_optimization.stage");
+        }
+        Some(Sharding::None) => draft.imply("sharding", sharding),
+        _ => draft.set("sharding", sharding),
+    }
     let sharers = draft.get("gpus").map(|gpus| gpus / draft.product(&["tp", "pp"]));
     let copies =
         draft.number(&["num_distributed_optimizer_instances"]).filter(|&copies| copies > 1.0);
