@@ -215,16 +215,13 @@ impl Setup {
 
 impl Run {
     /// The setup's forecast. A report that does not state its recomputation may have used any, so
-    /// it is out of memory only if full recomputation is too, and otherwise fills the GPU.
+    /// it is out of memory only if full recomputation is too.
     pub fn forecast(&self, constants: &Constants) -> Forecast {
         let mut forecast = self.setup.forecast(constants);
         if forecast.fit == Fit::Oom && self.row.request.layout.recompute.is_none() {
             let recomputed =
                 self.setup.with_layout(Layout { recompute: Recompute::Full, ..self.setup.layout });
             forecast.fit = recomputed.forecast(constants).fit.max(Fit::Tight);
-            if forecast.fit.runs() {
-                forecast.memory = forecast.memory.with_activations_cut_to(forecast.capacity_gib);
-            }
         }
         forecast
     }

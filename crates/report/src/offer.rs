@@ -41,7 +41,7 @@ impl Offer {
         edits.extend(following);
         Self {
             remedy: change.remedy,
-            title: title(change.remedy, &change.plan),
+            title: title(change),
             changes_training: change.changes_training,
             edits,
             follows,
@@ -93,7 +93,17 @@ impl Offer {
     }
 }
 
-fn title(remedy: Remedy, plan: &Plan) -> String {
+fn title(change: &Change) -> String {
+    let action = action(change.remedy, &change.plan);
+    let is_framework =
+        |(field, _): &Edit| ["framework", "engine", "version"].contains(&field.as_str());
+    if change.remedy != Remedy::OtherFramework && change.differences.iter().any(is_framework) {
+        return format!("{action}, with {}", offered_framework(&change.plan));
+    }
+    action
+}
+
+fn action(remedy: Remedy, plan: &Plan) -> String {
     let workload = &plan.setup.workload;
     let text = match remedy {
         Remedy::OpenMicroBatch => "Let the search pick the micro batch",
@@ -121,7 +131,7 @@ fn title(remedy: Remedy, plan: &Plan) -> String {
         Remedy::OtherFramework => return format!("Use {}", offered_framework(plan)),
         Remedy::MoreGpus => {
             let offloads = plan.setup.layout.offload != Offload::None;
-            let means = if offloads { ", with offload" } else { "" };
+            let means = if offloads { " and offload" } else { "" };
             return format!("Use {}{means}", cluster_summary(&plan.setup.cluster));
         }
         Remedy::SmallerBatch => {

@@ -73,13 +73,6 @@ impl Memory {
         self.allocated_gib() * FRAGMENTS_UNDER_PRESSURE + self.runtime_gib
     }
 
-    /// With only the activations that leave it needing `capacity_gib`, and so no spare cache.
-    pub(crate) fn with_activations_cut_to(self, capacity_gib: f64) -> Self {
-        let excess_gib = (self.needed_gib() - capacity_gib) / FRAGMENTS_UNDER_PRESSURE;
-        let cut = Self { activations_gib: (self.activations_gib - excess_gib).max(0.0), ..self };
-        Self { cache_gib: cut.allocated_gib() * (FRAGMENTS_UNDER_PRESSURE - 1.0), ..cut }
-    }
-
     pub fn of_kind(&self, kind: MemoryKind) -> f64 {
         match kind {
             MemoryKind::Allocated => self.allocated_gib(),

@@ -119,6 +119,7 @@ fn usual_seq_len(model: &Architecture, task: Task) -> u32 {
         _ if model.seq_len > 0 => model.seq_len,
         ModelKind::Vit => 197,
         ModelKind::Encoder => 512,
+        ModelKind::Decoder if model.positions > 0 => model.positions.min(4096),
         ModelKind::Decoder => 4096,
     };
     if task == Task::Pretrain { usual } else { usual.min(FINE_TUNING_SEQ_LEN) }
