@@ -94,6 +94,22 @@ pageTest("a pasted launch script of our own reads back as the same plan", async 
   assert.equal(await read.locator(".chips b").allTextContents().then(String), await page.locator(".cell").first().locator(".chips b").allTextContents().then(String));
 });
 
+pageTest("a script and its DeepSpeed config make one plan, in either order", async (open) => {
+  const file = (name, text) => ({ name, mimeType: "text/plain", buffer: Buffer.from(text) });
+  const files = [
+    file("ds.json", JSON.stringify({ zero_optimization: { stage: 1 } })),
+    file("train.sh", "torchrun --nproc_per_node 4 train.py --model_name_or_path Qwen/Qwen3-0.6B --max_seq_length 512 --per_device_train_batch_size 2 --bf16 --deepspeed $CONFIG"),
+  ];
+  for (const order of [files, files.toReversed()]) {
+    const page = await open(SMALL_LINK);
+    await press(page, "Open a file");
+    await page.getByLabel("Files").setInputFiles(order);
+    await press(page, "Plan this setup");
+    assert.deepEqual(await kinds(page), ["Plan", "Plan"]);
+    assert.match(await page.locator(".cell").last().locator(".chips").first().textContent(), /zero1/i);
+  }
+});
+
 pageTest("a file of no known kind is refused with the kinds that are", async (open) => {
   const page = await open(SMALL_LINK);
   await drop(page, "recipe.txt", "Boil two eggs.");

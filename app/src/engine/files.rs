@@ -59,10 +59,7 @@ pub fn read(files: &[File], plan: &Request, basis: &Basis) -> Result<Answer, Inp
         reading.sections.push(Section::new(name, vec![Block::Text(about)]));
     }
     let (all, plan) = import_all(&others, plan, basis);
-    let read: Vec<_> = all
-        .iter()
-        .filter_map(|(name, imported)| Some((name.as_str(), imported.as_ref().ok()?)))
-        .collect();
+    let read = readable(&all);
     launch_files::describe(&read, &plan, basis, &mut reading)?;
     measured::describe(read, &plan, basis, &mut reading);
     for (name, imported) in all {
@@ -77,7 +74,8 @@ pub fn read(files: &[File], plan: &Request, basis: &Basis) -> Result<Answer, Inp
 
 type Imports<'a> = Vec<(&'a String, Result<Imported, InputError>)>;
 
-/// Each file by name, and `plan` with the model of any config among them.
+/// Each file by name, and `plan` with the model of any config among them. A log gets the setup of
+/// the launch files beside it, as under `--from`.
 pub fn import_all<'a>(files: &[File<'a>], plan: &Request, basis: &Basis) -> (Imports<'a>, Request) {
     let (mut all, mut plan) = (Vec::new(), plan.clone());
     for &(name, text) in files {
@@ -90,7 +88,20 @@ pub fn import_all<'a>(files: &[File<'a>], plan: &Request, basis: &Basis) -> (Imp
         }
         all.push((name, imported));
     }
+    let job = launch_files::only_job(&readable(&all));
+    for (_, imported) in &mut all {
+        if let (Some(job), Ok(Imported::Log(log))) = (&job, &mut *imported) {
+            match job.over(log.setup.request.clone(), &basis.catalog) {
+                Ok(request) => log.setup.request = request,
+                Err(error) => *imported = Err(error),
+            }
+        }
+    }
     (all, plan)
+}
+
+fn readable<'a>(all: &'a Imports) -> Vec<(&'a str, &'a Imported)> {
+    all.iter().filter_map(|(name, read)| Some((name.as_str(), read.as_ref().ok()?))).collect()
 }
 
 impl Reading {

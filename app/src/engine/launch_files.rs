@@ -9,6 +9,13 @@ use super::{Basis, Reading, Section, answer};
 
 type File<'a> = (&'a str, &'a Imported);
 
+/// The job of the launch files, if they are all parts of one.
+pub fn only_job(files: &[File]) -> Option<Merged> {
+    let launches = of_kind(files, "launch");
+    let job = with_models(&launches, files).ok()?;
+    (!launches.is_empty() && job.conflicts.is_empty()).then_some(job)
+}
+
 /// Files that contradict each other are of different jobs, and get a plan each.
 #[inline(never)]
 pub fn describe(
@@ -17,8 +24,7 @@ pub fn describe(
     basis: &Basis,
     reading: &mut Reading,
 ) -> Result<(), InputError> {
-    let of_kind = |kind| files.iter().copied().filter(move |(_, file)| file.kind() == kind);
-    let launches: Vec<_> = of_kind("launch").collect();
+    let launches = of_kind(files, "launch");
     let conflicts = Merged::new(&launches)?.conflicts;
     let together = if conflicts.is_empty() { launches.len().max(1) } else { 1 };
     let mut notes = Vec::new();
@@ -27,13 +33,12 @@ pub fn describe(
     } else if together > 1 {
         notes.push("The files are parts of one job, and get one plan.".into());
     }
-    for job in launches.chunks(together) {
-        let merged = Merged::new(&job.iter().copied().chain(of_kind("model")).collect::<Vec<_>>())?;
-        let mut request = merged.request.clone();
-        notes.extend(borrowed_note(&mut request, plan));
-        let request = merged.completed(request, &basis.catalog)?;
+    for parts in launches.chunks(together) {
+        let mut job = with_models(parts, files)?;
+        notes.extend(borrowed_note(&mut job.request, plan));
+        let request = job.over(Request::default(), &basis.catalog)?;
         notes.extend(
-            merged.unsettled(&request).iter().map(|error| format!("{error} in the new cell.")),
+            job.unsettled(&request).iter().map(|error| format!("{error} in the new cell.")),
         );
         reading.cells.push(Cell::Plan(PlanCell::new(request)));
     }
@@ -42,4 +47,12 @@ pub fn describe(
         reading.sections.push(Section::new("The setup", vec![answer::list(notes)]));
     }
     Ok(())
+}
+
+fn with_models<'a>(launches: &[File<'a>], files: &[File<'a>]) -> Result<Merged, InputError> {
+    Merged::new(&[launches, &of_kind(files, "model")].concat())
+}
+
+fn of_kind<'a>(files: &[File<'a>], kind: &str) -> Vec<File<'a>> {
+    files.iter().copied().filter(|(_, file)| file.kind() == kind).collect()
 }

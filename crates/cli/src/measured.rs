@@ -20,7 +20,7 @@ pub fn read(paths: &[PathBuf], given: &Given, context: &Context) -> Result<RunSe
 
 pub fn add(set: &mut RunSet, path: &Path, imported: Imported, given: &Given) -> Result<()> {
     if let Imported::Log(log) = &imported {
-        imports::report(path, &log.setup, &given.request);
+        imports::report(path, &log.setup, given.request());
     }
     set.add(&path.display().to_string(), imported, &|run| given.over_run(run))
         .map_err(files::refusal(path))

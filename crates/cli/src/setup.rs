@@ -57,7 +57,7 @@ impl SetupArgs {
                 files.request.set("model", text)?;
             }
         }
-        let mut request = files.request.clone();
+        let request = &mut files.request;
         // A flag first drops what the file says another way, as --nodes does its GPUs.
         fields.iter().try_for_each(|(name, text)| request.replace(name, text))?;
         fields.iter().try_for_each(|(name, text)| request.set(name, text))?;
@@ -67,26 +67,29 @@ impl SetupArgs {
             };
             request.set(name.trim(), text)?;
         }
-        let completed = files.completed(request.clone(), catalog)?;
+        let completed = files.over(Request::default(), catalog)?;
         for (path, file) in self.files.iter().zip(&read) {
             file.setup().into_iter().for_each(|setup| imports::report(path, setup, &completed));
         }
-        Ok(Given { request, files, catalog })
+        Ok(Given { merged: files, catalog })
     }
 }
 
 /// What the SETUP flags and their files say, which a measured run's own file may complete.
 pub struct Given<'a> {
-    pub request: Request,
-    files: Merged,
+    merged: Merged,
     catalog: &'a Catalog,
 }
 
 impl Given<'_> {
+    pub fn request(&self) -> &Request {
+        &self.merged.request
+    }
+
     /// `own`, such as a log's setup, with all of this on top.
     pub fn over(&self, own: Request) -> Result<Request, InputError> {
-        let request = self.files.completed(self.request.over(own)?, self.catalog)?;
-        self.files.unsettled(&request).into_iter().next().map_or(Ok(request), Err)
+        let request = self.merged.over(own, self.catalog)?;
+        self.merged.unsettled(&request).into_iter().next().map_or(Ok(request), Err)
     }
 
     pub fn over_run(&self, run: MeasuredRun) -> Result<MeasuredRun, InputError> {

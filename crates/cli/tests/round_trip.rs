@@ -14,8 +14,10 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 /// What the frameworks' own settings must give, with flopcast's header cut off.
-const IN_THE_SETTINGS: [&str; 15] = [
+const IN_THE_SETTINGS: [&str; 17] = [
     "seq_len",
+    "mean_seq_len",
+    "packing",
     "global_batch",
     "gpus",
     "precision",
@@ -86,7 +88,7 @@ fn read_back(files: &[File], keep_header: bool) -> Result<Request, TestCaseError
     let mut first = None;
     for order in orders(read.iter().map(|(name, imported)| (*name, imported)).collect()) {
         let merged = Merged::new(&order)?;
-        let request = merged.completed(merged.request.clone(), catalog())?;
+        let request = merged.over(Request::default(), catalog())?;
         prop_assert!(merged.conflicts.is_empty(), "{:?}", merged.conflicts);
         prop_assert_eq!(merged.unsettled(&request), []);
         prop_assert_eq!(first.get_or_insert(request.clone()).edits_to(&request), [], "by order");

@@ -15,6 +15,7 @@ type File<'a> = (&'a str, &'a Imported);
 /// The order of the files matters only where two of them state different values.
 #[derive(Clone, Debug, Default)]
 pub struct Merged {
+    /// The user's own fields go on top of this.
     pub request: Request,
     /// A sentence for each field that two files state differently. The later file's is taken.
     pub conflicts: Vec<String>,
@@ -64,13 +65,10 @@ impl Merged {
         }
     }
 
-    /// Fills in what the files say only once all else is known. `request` is the files' own with
-    /// the user's fields on top.
-    pub fn completed(
-        &self,
-        mut request: Request,
-        catalog: &Catalog,
-    ) -> Result<Request, InputError> {
+    /// `base`, such as a log's setup, with this one on top. The batch and the task may follow only
+    /// from the whole.
+    pub fn over(&self, base: Request, catalog: &Catalog) -> Result<Request, InputError> {
+        let mut request = self.request.over(base)?;
         if self.replica_batch.is_some()
             && is_open(&request, "global_batch")
             && let Ok(scenario) = request.scenario(catalog)

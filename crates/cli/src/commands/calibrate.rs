@@ -115,7 +115,7 @@ fn gather(args: &Args, context: &Context) -> Result<Evidence> {
         Ok(run)
     };
     let mut evidence = Evidence {
-        stated: given.request.clone(),
+        stated: given.request().clone(),
         earlier: context.profile.clone(),
         include_suspect: args.include_suspect,
         ..Evidence::default()

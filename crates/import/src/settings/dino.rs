@@ -34,6 +34,7 @@ fn model(draft: &Draft) {
         draft.edit(|setup| setup.request.clear_changes("model"));
         draft.set("model", Some(&model.id));
     }
+    draft.set("seq_len", Some(model.seq_len));
     let key = ["local_crops_number"];
     let crops = draft.text(&key).map_or(draft.settles(&key).then_some(8), |text| text.parse().ok());
     draft.set("model.local_crops", crops.filter(|&crops| crops != model.local_crops));

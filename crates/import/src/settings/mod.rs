@@ -50,7 +50,8 @@ pub struct FileSetup {
 
 /// The field of the training that a key sets, among those that no search fills.
 fn field_of_key(key: &str) -> Option<&'static str> {
-    let parts: [(&str, &[&str]); 4] = [
+    let parts: [(&str, &[&str]); 5] = [
+        ("mean_seq_len", &["mean_seq_len"]),
         ("seq_len", &["seq_len", "sequence_length", "block_size", "cutoff_len", "max_length"]),
         ("global_batch", &["batch_size", "accumulation", "accumulate_grad", "grad_acc", "minibs"]),
         ("precision", &["precision", "bf16", "fp16"]),

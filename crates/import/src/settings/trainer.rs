@@ -1,8 +1,8 @@
 //! The Hugging Face Trainer's arguments, DeepSpeed's and Accelerate's configs, and the trainers
 //! on plain FSDP that name things alike.
 
-use flopcast_model::fields::parse_count;
-use flopcast_model::{Engine, Sharding};
+use flopcast_model::fields::{FieldValue, parse_count};
+use flopcast_model::{Engine, Packing, Sharding};
 
 use super::megatron::PRECISIONS;
 use super::{Draft, shape};
@@ -69,6 +69,9 @@ fn batch(draft: &Draft) {
     let doubtful =
         || draft.number(&["max_length", "model_max_length"]).filter(|_| draft.is_launch());
     draft.set("seq_len", draft.number(&lengths).or_else(doubtful));
+    // Other trainers' `packing` is a switch, which does not tell whether samples are kept apart.
+    draft.set("packing", draft.text(&["packing"]).and_then(|text| Packing::parse(text).ok()));
+    draft.set("mean_seq_len", draft.number(&["mean_seq_len"]));
     let micro_batch = draft.number(&[
         "per_device_train_batch_size",
         "train_micro_batch_size_per_gpu",

@@ -94,7 +94,7 @@ pub fn run(args: Args, context: &Context) -> Result<Answer> {
             runs.runs.is_empty() && runs.errors.is_empty() && args.baseline.is_empty(),
             "check nccl-tests output on its own, without logs or --baseline"
         );
-        return args.check_network(&tests, &given.request, context);
+        return args.check_network(&tests, given.request(), context);
     }
     ensure!(
         args.min_busbw.is_none(),
