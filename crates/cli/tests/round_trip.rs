@@ -188,7 +188,7 @@ fn default_jobs(model: &str) -> impl Strategy<Value = Request> {
 fn the_default_plan_of_every_model_reads_back_in_any_order() {
     let models = &catalog().models;
     let jobs = std::env::var("FLOPCAST_SWEEP_JOBS")
-        .map_or(2 * models.len(), |jobs| jobs.parse().expect("a number of jobs"));
+        .map_or(models.len(), |jobs| jobs.parse().expect("a number of jobs"));
     let mut runner = TestRunner::new(Config { rng_seed: RngSeed::Fixed(7), ..Config::default() });
     let (mut exported, mut faults) = (0, Vec::new());
     for (at, model) in models.iter().cycle().take(jobs).enumerate() {

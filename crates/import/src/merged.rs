@@ -46,8 +46,11 @@ impl Merged {
         let is_stated =
             |field| setups.iter().any(|(_, setup)| setup.claim_on(field) == Some(Claim::Stated));
         if !is_stated("global_batch") && !is_stated("global_batch_tokens") {
-            let whole =
-                setups.iter().filter(|(_, own)| !own.awaits_config || is_stated("sharding"));
+            let is_config = |own: &FileSetup| {
+                !own.awaits_config && own.claim_on("engine") == Some(Claim::Stated)
+            };
+            let has_config = setups.iter().any(|(_, own)| is_config(own));
+            let whole = setups.iter().filter(|(_, own)| has_config || !own.awaits_config);
             merged.replica_batch = whole.filter_map(|(_, setup)| setup.replica_batch).next_back();
             if let Some(gpus) = merged.request.cluster.gpus {
                 set_global_batch(&mut merged.request, merged.replica_batch, gpus)?;

@@ -133,8 +133,9 @@ fn sharding(draft: &Draft, on_deepspeed: bool, has_config: bool) {
     if on_deepspeed && zero.is_none() && draft.is_launch() {
         draft.leave_unresolved("zero_optimization.stage");
     }
-    let replicated =
-        draft.word(&["distributed_type"], &[("multi_gpu", Sharding::None), ("no", Sharding::None)]);
+    let replicated = draft.word(&["distributed_type"], &[("multi_gpu", Sharding::None)]);
+    // One process has nothing to shard, so any sharding describes it.
+    let is_alone = draft.word(&["distributed_type"], &[("no", ())]).is_some();
     let is_whole = draft.is_launch() && !has_config && draft.has(&["per_device_train_batch_size"]);
     draft.imply("sharding", is_whole.then_some(Sharding::None));
     // The BioNeMo recipes have a script for each kind of sharding.
@@ -146,7 +147,7 @@ fn sharding(draft: &Draft, on_deepspeed: bool, has_config: bool) {
         if on_deepspeed {
             Some(Engine::Deepspeed)
         } else {
-            fsdp.or(replicated).map(|_| Engine::Fsdp)
+            (fsdp.or(replicated).is_some() || is_alone).then_some(Engine::Fsdp)
         },
     );
     let copies =

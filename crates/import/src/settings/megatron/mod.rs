@@ -24,7 +24,7 @@ pub fn read(draft: &Draft, framework: Framework) {
         .set("tp_overlap", splits(draft.switch_or_off(&["tp_comm_overlap", "ub_tp_comm_overlap"])));
     draft.set("recompute", recompute(draft));
     draft.imply("offload", draft.is_launch().then_some(Offload::None));
-    draft.set("offload", offload(draft));
+    draft.set("offload", offload(draft, layers));
     sharding(draft, framework);
     experts(draft, tp);
     draft.set("precision", precision(draft));
@@ -71,7 +71,7 @@ fn recompute(draft: &Draft) -> Option<Recompute> {
     }
 }
 
-fn offload(draft: &Draft) -> Option<Offload> {
+fn offload(draft: &Draft, model_layers: Option<f64>) -> Option<Offload> {
     if draft.any_on(&["optimizer_cpu_offload", "cpu_optimizer"]) {
         return Some(Offload::Optimizer);
     }
@@ -80,8 +80,15 @@ fn offload(draft: &Draft) -> Option<Offload> {
     }
     let layers = draft
         .number(&["cpu_offloading_num_layers"])
-        .filter(|_| draft.switch(&["cpu_offloading"]) != Some(false));
-    layers.map(|layers| Offload::Layers(layers as u32))
+        .filter(|_| draft.switch(&["cpu_offloading"]) != Some(false))?;
+    let counted = Offload::Layers(layers as u32);
+    let is_asked = draft.edit(|setup| setup.request.layout.offload == Some(counted));
+    // Megatron never offloads the last layer, so the others are all that it can.
+    Some(if model_layers == Some(layers + 1.0) && !is_asked {
+        Offload::Activations
+    } else {
+        counted
+    })
 }
 
 fn sharding(draft: &Draft, framework: Framework) {
