@@ -1,6 +1,7 @@
 """An exported case: its files, and the plan that they must run."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,14 @@ class Case:
         self.launcher, self.plans = described.launcher, described.plans
         self.plan = self.plans[0]
         self.shape = self.plan.shape
+
+    def writes_to(self, folder: str) -> bool:
+        """Whether this is the output folder that was asked for, or a test's within it."""
+        asked = self.options.output_dir
+        return (
+            asked is None
+            or re.fullmatch(re.escape(asked) + r"(/run-\d+)?", folder) is not None
+        )
 
 
 def same(**pairs: tuple[Any, Any]) -> None:

@@ -16,7 +16,11 @@ SBATCH_OPTIONS = """job-name nodes ntasks-per-node gpus-per-node cpus-per-gpu me
 SCHEDULERS = {
     "torchrun": {"MASTER_ADDR": "node-1", "NODE_RANK": "0"},
     "slurm": {"SLURM_JOB_ID": "7", "SLURM_JOB_NODELIST": "node-[1-2]"},
-    "kubernetes": {"PET_MASTER_ADDR": "node-1", "PET_MASTER_PORT": "29400", "PET_NODE_RANK": "0"},
+    "kubernetes": {
+        "PET_MASTER_ADDR": "node-1",
+        "PET_MASTER_PORT": "29400",
+        "PET_NODE_RANK": "0",
+    },
 }
 
 
@@ -31,13 +35,14 @@ class Call:
 
     def export(self) -> None:
         """Gives this process the variables that the script set for the frameworks."""
-        prefixes = ("CUDA_", "NCCL_", "NVTE_", "PYTORCH_")
-        os.environ.update({k: v for k, v in self.environment.items() if k.startswith(prefixes)})
+        os.environ.update({k: v for k, v in self.environment.items() if k != "PATH"})
 
 
 def run(case: Case, script: Path) -> list[Call]:
     """Every call that the script makes, in order, once it has passed shellcheck."""
-    linted = subprocess.run(["shellcheck", script], capture_output=True, text=True, check=False)
+    linted = subprocess.run(
+        ["shellcheck", script], capture_output=True, text=True, check=False
+    )
     assert linted.returncode == 0, linted.stdout
     return record(case, script)
 
@@ -62,7 +67,9 @@ def record(case: Case, script: Path, **variables: str) -> list[Call]:
     calls = []
     for path in sorted(records.glob("*.env")):
         program, *words = fields(path.with_suffix(""))
-        calls.append(Call(program, words, dict(pair.split("=", 1) for pair in fields(path))))
+        calls.append(
+            Call(program, words, dict(pair.split("=", 1) for pair in fields(path)))
+        )
     return calls
 
 
@@ -71,7 +78,9 @@ def start(case: Case) -> Call:
     plan, on_slurm = case.plan, case.launcher == "slurm"
     script = case.files / ("train.sbatch" if on_slurm else "train.sh")
     text = script.read_text()
-    assert f"{plan.tokens_per_s_per_gpu:,.0f} tokens/s/GPU" in text, "the header lacks the forecast"
+    assert f"{plan.tokens_per_s_per_gpu:,.0f} tokens/s/GPU" in text, (
+        "the header lacks the forecast"
+    )
     calls = run(case, script)
     job, programs = calls[-1], [call.program for call in calls]
     tests = [call for call in calls if call.words[-1].endswith("/nccl_test.py")]
@@ -84,7 +93,10 @@ def start(case: Case) -> Call:
         compile((case.files / "nccl_test.py").read_text(), "nccl_test.py", "exec")
     if on_slurm:
         check_sbatch(case, text, job)
-        assert case.options.container in (None, job_step(calls).after("--container-image"))
+        assert case.options.container in (
+            None,
+            job_step(calls).after("--container-image"),
+        )
         if "\nDATA_PATH=" in text:
             check_mounts(case, script)
     if case.launcher == "kubernetes":
@@ -103,9 +115,11 @@ def check_mounts(case: Case, script: Path) -> None:
     data, output = case.folder / "data", case.folder / "new" / "output"
     data.mkdir(exist_ok=True)
     (data / "text.idx").touch()
-    calls = record(case, script, DATA_PATH="../data/text", TOKENIZER="id", OUTPUT_DIR=str(output))
+    paths = {"DATA_PATH": "../data/text", "TOKENIZER": "id", "OUTPUT_DIR": str(output)}
+    calls = record(case, script, STEPS="9", **paths)
     mounts = job_step(calls).after("--container-mounts").split(",")
-    assert {f"{data}:{data}", f"{output}:{output}"} <= set(mounts) and output.is_dir(), mounts
+    (claimed,) = (path.parent for path in output.rglob("job.txt"))
+    assert {f"{data}:{data}", f"{claimed}:{claimed}"} <= set(mounts), mounts
 
 
 def check_sbatch(case: Case, text: str, job: Call) -> None:
@@ -132,5 +146,7 @@ def program(case: Case, job: Call) -> tuple[str, list[str]]:
         processes=(int(args.nproc_per_node), case.plan.gpus_per_node),
     )
     meets_at = args.rdzv_endpoint.partition(":")[0] or args.master_addr
-    assert args.standalone if case.plan.nodes == 1 else meets_at == "node-1", "no rendezvous"
+    assert args.standalone if case.plan.nodes == 1 else meets_at == "node-1", (
+        "no rendezvous"
+    )
     return args.training_script, args.training_script_args

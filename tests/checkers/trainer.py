@@ -22,13 +22,23 @@ def arguments(case: Case, script: str, words: list[str]) -> Any:
     same(
         task=(job.task, plan.task),
         seq_len=(job.max_seq_length, plan.seq_len),
-        packing=(job.packing, not plan.real_token_share),
+        packing=(job.packing, plan.packing),
+        random_weights=(
+            job.random_weights,
+            plan.task == "pretrain" and not options.checkpoint,
+        ),
         micro_batch=(args.per_device_train_batch_size, plan.micro_batch),
         accumulation=(args.gradient_accumulation_steps, plan.accumulation),
-        precision=((args.bf16, args.fp16), (plan.precision == "bf16", plan.precision == "fp16")),
+        precision=(
+            (args.bf16, args.fp16),
+            (plan.precision == "bf16", plan.precision == "fp16"),
+        ),
         attention=(job.attn_implementation, ATTENTIONS[plan.attention]),
         recompute=(args.activation_checkpointing, plan.recompute == "full"),
-        offload=(bool(args.activation_checkpointing_kwargs), plan.offload == "activations"),
+        offload=(
+            bool(args.activation_checkpointing_kwargs),
+            plan.offload == "activations",
+        ),
         loss=(job.loss, plan.loss),
         compile=(args.torch_compile, plan.compile),
         in_8_bits=("8bit" in args.optim.value, plan.optimizer == "adamw8bit"),
@@ -38,6 +48,6 @@ def arguments(case: Case, script: str, words: list[str]) -> Any:
         same(lora=((job.lora_r, job.lora_targets), (plan.lora_rank, plan.lora_targets)))
     if job.loss != "full" and case.shape.hf_type:
         assert case.shape.hf_type in MODEL_TYPE_TO_APPLY_LIGER_FN
-    assert options.name in (None, args.run_name) and options.output_dir in (None, args.output_dir)
+    assert options.name in (None, args.run_name) and case.writes_to(args.output_dir)
     assert options.checkpoint in (None, job.model_name_or_path)
     return args

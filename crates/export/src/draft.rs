@@ -2,23 +2,13 @@
 
 use std::ops::Deref;
 
-use flopcast_model::fields::Record;
 use flopcast_model::planning::Calendar;
 use flopcast_model::{Architecture, Constants, InputError, Plan, Request, Setup};
-use flopcast_report::format;
+use flopcast_report::{limits_verdict, warnings};
 
 use crate::{ExportOptions, Launcher, Target, quote};
 
 pub(crate) const USUAL_CHECKPOINT: &str = "./checkpoints/pretrained";
-/// Enough for a steady step time, after compilation and warm-up.
-const SMOKE_STEPS: u64 = 50;
-/// The frameworks keep step counts in 32 bits.
-const MOST_STEPS: f64 = 2e9;
-const HOUR_S: f64 = 3600.0;
-/// Slurm's time limit is this many times the slow end of the forecast, within these hours.
-const TIME_LIMIT_MARGIN: f64 = 1.5;
-const TIME_LIMIT_HOURS: (f64, f64) = (4.0, 365.0 * 24.0);
-const CHECKPOINTS_IN_A_TIME_LIMIT: f64 = 4.0;
 
 pub(crate) struct Draft<'a> {
     pub target: Target,
@@ -31,8 +21,6 @@ pub(crate) struct Draft<'a> {
     pub plans: &'a [Plan],
     /// Its place among layouts that are written side by side.
     pub rank: Option<usize>,
-    /// The steps of the whole job, where its length is given.
-    pub job_steps: Option<u64>,
     pub calendar: Calendar,
     pub extra_words: Vec<String>,
     pub notes: Vec<String>,
@@ -48,12 +36,9 @@ impl<'a> Draft<'a> {
         plans: &'a [Plan],
         rank: Option<usize>,
     ) -> Result<Self, InputError> {
-        options.check()?;
-        let job_steps = request.job.steps(&plans[0].setup.workload)?;
-        let given = options.values().into_iter().map(|(option, _)| option);
-        let unused: Vec<_> = given.filter(|option| !target.uses(option, launcher)).collect();
-        let notes = (!unused.is_empty())
-            .then(|| format!("These files have no use for: {}.", unused.join(", ")));
+        let calendar = plans[0].calendar(&request.job)?;
+        let verdict = limits_verdict(&calendar, &request.job);
+        let notes = warnings(&plans[0], &calendar).into_iter().chain(verdict).collect();
         Ok(Self {
             target,
             launcher,
@@ -62,10 +47,9 @@ impl<'a> Draft<'a> {
             constants,
             plans,
             rank,
-            job_steps: job_steps.map(|steps| steps.min(MOST_STEPS) as u64),
-            calendar: plans[0].calendar(&request.job)?,
+            calendar,
             extra_words: options.extra_words()?,
-            notes: notes.into_iter().collect(),
+            notes,
         })
     }
 
@@ -101,48 +85,9 @@ impl<'a> Draft<'a> {
         or(&self.options.tokenizer, &self.model.hf_id)
     }
 
-    /// A short test, unless both the data and the job's length are given.
-    pub fn steps(&self) -> u64 {
-        self.job_steps.filter(|_| !self.options.data.is_empty()).unwrap_or(SMOKE_STEPS)
-    }
-
-    pub fn steps_help(&self) -> String {
-        match self.job_steps {
-            Some(steps) => {
-                format!("Optimizer steps. The whole job takes {}.", format::whole(steps as f64))
-            }
-            None => "Optimizer steps. This many are a short test.".into(),
-        }
-    }
-
-    /// Steps between checkpoints, as the forecast of days and cost assumes. A Slurm job must also
-    /// save well within its time limit, or it would start from nothing each time.
-    pub fn save_interval(&self) -> u64 {
-        let mut steps = self.calendar.checkpoints.interval_steps;
-        if self.launcher == Some(Launcher::Slurm) {
-            let longest_s = self.time_limit_hours() * HOUR_S / CHECKPOINTS_IN_A_TIME_LIMIT;
-            steps = steps.min((longest_s / self.plans[0].forecast.step_time_high_s).round());
-        }
-        steps.clamp(1.0, MOST_STEPS) as u64
-    }
-
-    /// Slurm's time limit, as `days-hours:00:00`.
-    pub fn time_limit(&self) -> String {
-        let hours = self.time_limit_hours() as u32;
-        format!("{}-{:02}:00:00", hours / 24, hours % 24)
-    }
-
-    /// It covers the steps that the files run, and a checkpoint interval that the user chose.
-    fn time_limit_hours(&self) -> f64 {
-        let hours_of = |steps: f64| steps * self.plans[0].forecast.step_time_high_s / HOUR_S;
-        let work = match &self.calendar.totals {
-            Some(totals) if !self.options.data.is_empty() => 24.0 * totals.days.high,
-            _ => hours_of(SMOKE_STEPS as f64),
-        };
-        let interval = hours_of(self.calendar.checkpoints.interval_steps);
-        let chosen = self.request.job.checkpoint_minutes.map_or(0.0, |_| interval);
-        let hours = (TIME_LIMIT_MARGIN * work).max(CHECKPOINTS_IN_A_TIME_LIMIT * chosen);
-        hours.ceil().clamp(TIME_LIMIT_HOURS.0, TIME_LIMIT_HOURS.1)
+    /// `reason` ends the sentence "the target ...".
+    pub fn refusal(&self, field: &str, reason: &str) -> InputError {
+        InputError::new(field, format!("the {} target {reason}", self.target))
     }
 
     fn ranked(&self, name: &str) -> String {

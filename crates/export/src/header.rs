@@ -1,8 +1,9 @@
 //! The comment that opens each file: what to expect, how to run it, and what made it.
 
 use flopcast_model::fields::{Record, Value};
+use flopcast_model::planning::Totals;
 use flopcast_model::{Fit, Plan};
-use flopcast_report::format::{counted, gib, percent, range, seconds, whole};
+use flopcast_report::format::{counted, days, gib, percent, range, seconds, usd, whole};
 
 use crate::{Draft, quote};
 
@@ -36,8 +37,9 @@ impl Draft<'_> {
                 gib(forecast.memory.needed_gib()),
                 gib(cluster.gpu.cuda_total_gib)
             ),
-            String::new(),
         ]);
+        lines.extend(self.calendar.totals.as_ref().map(whole_job));
+        lines.push(String::new());
         lines.extend(self.notes.iter().flat_map(|note| wrap(note)));
         lines.push(format!("Made by: {}", self.command()));
         let comment = |line: &String| format!("# {}", quote::visible(line)).trim_end().to_owned();
@@ -61,6 +63,12 @@ fn flag((name, value): (String, Value)) -> String {
     }
     let joint = if text.starts_with('-') { '=' } else { ' ' };
     format!("--{}{joint}{}", name.replace('_', "-"), quote::shell(&text))
+}
+
+fn whole_job(totals: &Totals) -> String {
+    let cost = totals.cost_usd.map(|cost| format!(", {}", usd(cost.value))).unwrap_or_default();
+    let steps = counted(totals.steps, "step");
+    format!("Expected length:     {steps}, {}{cost}", days(totals.days.value))
 }
 
 pub(crate) fn step_time(plan: &Plan) -> String {

@@ -6,7 +6,10 @@ mod launch;
 mod limits;
 mod megatron_core;
 mod options;
+mod overrides;
+mod paths;
 mod quote;
+mod schedule;
 mod search;
 mod target;
 mod targets;
@@ -53,18 +56,21 @@ pub fn export(
 ) -> Result<Export, InputError> {
     let definition = target.definition();
     let launcher = options.launcher_for(target)?;
+    options.check(target, launcher)?;
     let top = options.top.unwrap_or(definition.layouts_in_a_file) as usize;
     let found = target.search(request, catalog, constants, &SearchOptions::top(top))?;
     if !found.fits() {
         return Ok(Export { plans: found.plans, files: Vec::new(), notes: Vec::new() });
     }
     let plans = found.plans;
+    target.check_shape(request, &plans[0].setup, catalog)?;
 
     let together = if definition.layouts_in_a_file > 1 { plans.len() } else { 1 };
     let (mut files, mut notes) = (Vec::new(), Vec::new());
     for (index, group) in plans.chunks(together).enumerate() {
         let rank = (plans.len() > together).then_some(index + 1);
         let mut draft = Draft::new(target, launcher, request, options, constants, group, rank)?;
+        paths::check(&draft)?;
         let folder = rank.map(|rank| format!("{rank}/")).unwrap_or_default();
         let written = (definition.write)(&mut draft)?.into_iter();
         files.extend(written.map(|file| File { path: format!("{folder}{}", file.path), ..file }));

@@ -1,7 +1,7 @@
 //! What a target's files cannot express. The frameworks' own layout rules are in the model.
 
 use flopcast_model::{
-    Activation, Architecture, Bias, Block, CURRENT_RELEASE, ModelKind, Norm, Scenario,
+    Activation, Architecture, Bias, Block, CURRENT_RELEASE, ModelKind, Norm, Packing, Scenario,
 };
 
 /// A field, and the end of the sentence "the target ...".
@@ -40,6 +40,12 @@ pub(crate) fn text_decoder(scenario: &Scenario) -> Check {
         (scenario.model.kind != ModelKind::Decoder, "model", "trains only decoders"),
         (scenario.workload.image_tokens > 0, "image_tokens", "trains only on text"),
     ])
+}
+
+/// Megatron's tokenised datasets are read as one stream.
+pub(crate) fn streams_tokens(scenario: &Scenario) -> Check {
+    let differs = scenario.workload.packing != Packing::Stream;
+    refuse([(differs, "packing", "pre-trains only on a stream. Give stream")])
 }
 
 /// Whether each layer is one of these mixers and an MLP, with none of the rarer parts.

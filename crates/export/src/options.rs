@@ -5,7 +5,7 @@ use std::str::FromStr;
 use flopcast_model::fields::{FieldValue, Record};
 use flopcast_model::{InputError, choice, quoted, record};
 
-use crate::Target;
+use crate::{Target, overrides};
 
 choice! {
     pub enum Launcher {
@@ -36,7 +36,7 @@ record! {
         data: String,
         /// The tokenizer: a Hugging Face id or a path.
         tokenizer: String,
-        /// The weights to fine-tune.
+        /// The weights to start from.
         checkpoint: String,
         /// The folder for the job's checkpoints and logs.
         output_dir: String,
@@ -46,6 +46,8 @@ record! {
         account: String,
         /// The Slurm partition.
         partition: String,
+        /// The longest job that Slurm takes. A longer one resumes in the next. Empty takes at most 24.
+        time_limit_hours: Option<f64> => [0.1, 8760],
         /// The Cloud Storage bucket to mount.
         bucket: String,
         /// The Nebius region.
@@ -91,7 +93,9 @@ impl ExportOptions {
 
     pub(crate) fn extra_words(&self) -> Result<Vec<String>, InputError> {
         let unclosed = || InputError::new("extra_args", "a quote is not closed. Close it");
-        shlex::split(&self.extra_args).ok_or_else(unclosed)
+        let words = shlex::split(&self.extra_args).ok_or_else(unclosed)?;
+        overrides::check(&words)?;
+        Ok(words)
     }
 
     /// gcsfuse and its volumes refuse the URL by which people know a bucket.
@@ -100,7 +104,12 @@ impl ExportOptions {
     }
 
     /// No file can hold a NUL, and `#SBATCH` lines and cloud names cannot be quoted.
-    pub(crate) fn check(&self) -> Result<(), InputError> {
+    pub(crate) fn check(
+        &self,
+        target: Target,
+        launcher: Option<Launcher>,
+    ) -> Result<(), InputError> {
+        self.check_use(target, launcher)?;
         let with_nul = self.values().into_iter().find(|(_, text)| text.to_string().contains('\0'));
         if let Some((field, _)) = with_nul {
             return Err(InputError::new(field, "it holds a NUL character. Remove it"));
@@ -110,6 +119,19 @@ impl ExportOptions {
             return Err(InputError::new("bucket", message));
         }
         self.require_plain(&["account", "partition", "bucket", "region", "infiniband_fabric"])
+    }
+
+    fn check_use(&self, target: Target, launcher: Option<Launcher>) -> Result<(), InputError> {
+        let mut given = self.values().into_iter().map(|(option, _)| option);
+        let Some(unused) = given.find(|option| !target.uses(option, launcher)) else {
+            return Ok(());
+        };
+        let able = target.launchers().iter().find(|&&other| target.uses(unused, Some(other)));
+        let message = match able {
+            Some(able) => format!("this launcher has no use for it. Leave it out, or use {able}"),
+            None => format!("the {target} target has no use for it. Leave it out"),
+        };
+        Err(InputError::new(unused, message))
     }
 
     /// For text that another program pastes into a script without quoting it.

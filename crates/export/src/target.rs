@@ -2,11 +2,25 @@
 
 use std::str::FromStr;
 
-use flopcast_model::fields::FieldValue;
-use flopcast_model::{InputError, Layout, Request, Scenario};
+use flopcast_model::fields::{FieldValue, Record};
+use flopcast_model::{Architecture, CUSTOM, Catalog, InputError, Layout, Request, Scenario};
 
 use crate::limits::Check;
 use crate::{Draft, File, Launcher, Target};
+
+/// The fields of a model that only name it, or give a plan its defaults.
+const NOT_THE_SHAPE: [&str; 10] = [
+    "id",
+    "name",
+    "year",
+    "seq_len",
+    "global_batch",
+    "framework",
+    "hf_id",
+    "published_params",
+    "url",
+    "notes",
+];
 
 pub(crate) struct Definition {
     pub description: &'static str,
@@ -25,6 +39,8 @@ pub(crate) struct Definition {
     pub layout_limits: fn(&Scenario, &Layout) -> Check,
     /// Whether it starts this training job. A benchmark, a cluster or a mount is never suggested.
     pub trains: fn(&Scenario) -> bool,
+    /// Whether the model's own files give its shape, in place of the plan.
+    pub loads_shape: fn(&Scenario) -> bool,
     /// Above 1, the best layouts share one set of files.
     pub layouts_in_a_file: u32,
     pub write: fn(&mut Draft) -> Result<Vec<File>, InputError>,
@@ -44,6 +60,7 @@ impl Definition {
             limits: |_| Ok(()),
             layout_limits: |_, _| Ok(()),
             trains: |_| true,
+            loads_shape: |_| false,
             layouts_in_a_file: 1,
             write,
         }
@@ -74,13 +91,42 @@ impl Target {
         let writes_script = self.launchers().len() == Launcher::ALL.len();
         match option {
             "launcher" => !self.launchers().is_empty(),
-            "top" | "name" => true,
+            "top" => true,
+            "name" => self != Self::NebiusMlperf,
             _ if listed(option) => true,
             "nsys" | "nccl_test" | "extra_args" => writes_script,
             "container" => writes_script && launcher != Some(Launcher::Torchrun),
-            "account" | "partition" => writes_script && launcher == Some(Launcher::Slurm),
+            "account" | "partition" | "time_limit_hours" => {
+                writes_script && launcher == Some(Launcher::Slurm)
+            }
             "bucket" => writes_script && launcher == Some(Launcher::Kubernetes),
             _ => false,
+        }
+    }
+
+    /// Refuses a change to a catalog model, where the job would load the unchanged one.
+    pub(crate) fn check_shape(
+        self,
+        request: &Request,
+        scenario: &Scenario,
+        catalog: &Catalog,
+    ) -> Result<(), InputError> {
+        let id = request.workload.model.as_deref().filter(|&id| id != CUSTOM);
+        let Some(id) = id.filter(|_| (self.definition().loads_shape)(scenario)) else {
+            return Ok(());
+        };
+        let (listed, planned) = (catalog.model(id)?, request.architecture(catalog)?);
+        let is_changed = |field: &&str| listed.get(field) != planned.get(field);
+        let fields = Architecture::FIELDS.iter().map(|field| field.name);
+        match fields.filter(|field| !NOT_THE_SHAPE.contains(field)).find(is_changed) {
+            None => Ok(()),
+            Some(field) => Err(InputError::new(
+                format!("model.{field}"),
+                format!(
+                    "the {self} target takes the shape from the model's own config.json. \
+                     Change that file, and give it as the model"
+                ),
+            )),
         }
     }
 }

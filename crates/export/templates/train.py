@@ -3,23 +3,51 @@
 Written by flopcast. The launch script beside it holds the settings and the forecast.
 """
 
+import bisect
 import contextlib
+import itertools
+import json
 import os
+import random
 import sys
-from dataclasses import dataclass
+import zipfile
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+import safetensors
 import torch
 import transformers
-from datasets import load_dataset
+from accelerate.utils import broadcast_object_list
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from transformers.trainer_utils import get_last_checkpoint
 
 IGNORED = -100
 MASKED_SHARE = 0.15
-# The modules of routers, routed experts, indexers and towers, which get no adapters.
-UNADAPTED = {"experts", "gate", "router", "shared_expert_gate", "indexer", "compressor", "o_a_proj"}
-UNADAPTED |= {"visual", "vision_tower", "vision_model", "audio_tower"}
+# Text never reaches these, so they stay frozen.
+TOWERS = {
+    "visual",
+    "vision_tower",
+    "vision_model",
+    "audio_tower",
+    "multi_modal_projector",
+}
+TOWERS |= {"embed_vision", "embed_audio"}
+# The modules of routers, routed experts and indexers, which get no adapters.
+UNADAPTED = {
+    "experts",
+    "gate",
+    "router",
+    "shared_expert_gate",
+    "indexer",
+    "compressor",
+    "o_a_proj",
+}
+# Fewer samples are tokenised sooner than another process starts.
+SAMPLES_FOR_A_PROCESS = 20_000
+
+# A sample's tokens, and their labels. A row holds one sequence's samples.
+Sample = tuple[list[int], list[int]]
+Row = list[Sample]
 
 
 @dataclass
@@ -28,11 +56,17 @@ class Job:
     max_seq_length: int
     task: str = "sft"
     """pretrain, sft, lora or qlora."""
+    random_weights: bool = False
     masked_lm: bool = False
     dataset: str = ""
     """Empty trains on random tokens."""
     tokenizer: str = ""
-    packing: bool = True
+    packing: str = "documents"
+    """documents, stream or pad-max."""
+    mean_seq_len: float = 0
+    """The mean tokens of a random sample. At 0 each fills a sequence."""
+    planned_sizes: list[int] = field(default_factory=list)
+    """The layers, width and heads that the model must have."""
     dtype: str = "bfloat16"
     attn_implementation: str = "sdpa"
     prefer_cudnn_attention: bool = False
@@ -45,17 +79,124 @@ class Job:
     """The first of two steps that Nsight Systems records."""
 
 
-class RandomTokens(torch.utils.data.Dataset):
-    def __init__(self, samples: int, length: int, vocabulary: int) -> None:
-        self.samples, self.length, self.vocabulary = samples, length, vocabulary
+class RandomRows(torch.utils.data.Dataset):
+    def __init__(self, job: Job, rows: int, vocabulary: int) -> None:
+        self.job, self.rows, self.vocabulary = job, rows, vocabulary
 
     def __len__(self) -> int:
-        return self.samples
+        return self.rows
 
-    def __getitem__(self, index: int) -> dict[str, torch.Tensor]:
-        generator = torch.Generator().manual_seed(index)
-        tokens = torch.randint(self.vocabulary, (self.length,), generator=generator)
-        return {"input_ids": tokens, "labels": tokens}
+    def __getitem__(self, index: int) -> Row:
+        draw, length, mean = (
+            random.Random(index),
+            self.job.max_seq_length,
+            self.job.mean_seq_len,
+        )
+        tokens = draw.choices(range(self.vocabulary), k=length)
+        bounds = [0, length]
+        if mean and self.job.packing == "pad-max":
+            bounds[1] = max(2, round(mean))
+        elif mean:
+            bounds[1:1] = [at for at in range(1, length) if draw.random() * mean < 1]
+        return [(tokens[start:end],) * 2 for start, end in itertools.pairwise(bounds)]
+
+
+class Rows(torch.utils.data.Dataset):
+    """Every token of the samples, once."""
+
+    def __init__(self, job: Job, samples: Any, multiple: int) -> None:
+        self.samples, self.length = samples, job.max_seq_length
+        lengths = samples.with_format("numpy")["length"][:].tolist()
+        self.starts = [0, *itertools.accumulate(lengths)]
+        self.groups = None
+        if job.packing == "documents":
+            self.groups = best_fit(lengths, self.length)
+        elif job.packing == "pad-max":
+            self.groups = [[index] for index in range(len(lengths))]
+        self.filled = len(self.groups or range(0, self.starts[-1], self.length))
+        # Empty rows complete the last micro-batches, which would otherwise repeat or drop samples.
+        self.rows = self.filled + -self.filled % multiple
+
+    def __len__(self) -> int:
+        return self.rows
+
+    def __getitem__(self, index: int) -> Row:
+        if index >= self.filled:
+            return []
+        if self.groups:
+            found = self.samples[self.groups[index]]
+            return list(zip(found["tokens"], found["labels"]))
+        start, end = index * self.length, (index + 1) * self.length
+        first = bisect.bisect_right(self.starts, start) - 1
+        found = self.samples[first : bisect.bisect_left(self.starts, end)]
+        cut = slice(start - self.starts[first], end - self.starts[first])
+        tokens, labels = (
+            list(itertools.chain(*found[name])) for name in ("tokens", "labels")
+        )
+        return [(tokens[cut], labels[cut])]
+
+
+def best_fit(lengths: list[int], room: int) -> list[list[int]]:
+    """Groups of whole samples: the longest first, each in the fullest group that has room."""
+    groups: list[list[int]] = []
+    free: list[tuple[int, int]] = []
+    for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
+        at = bisect.bisect_left(free, (lengths[index], 0))
+        if at < len(free):
+            left, group = free.pop(at)
+        else:
+            left, group = room, len(groups)
+            groups.append([])
+        groups[group].append(index)
+        bisect.insort(free, (left - lengths[index], group))
+    return groups
+
+
+@dataclass
+class Collator:
+    """Pads rows to max_seq_length, and tells the model where their samples end."""
+
+    job: Job
+    tokenizer: Any
+    uses_flash: bool
+
+    def __call__(self, rows: list[Row]) -> dict[str, Any]:
+        length, keeps_apart = self.job.max_seq_length, self.job.packing == "documents"
+        pad = getattr(self.tokenizer, "pad_token_id", None) or 0
+        tokens = torch.full((len(rows), length), pad)
+        labels = torch.full_like(tokens, IGNORED)
+        positions, is_real = torch.zeros_like(tokens), torch.zeros_like(tokens)
+        for number, row in enumerate(rows):
+            start = 0
+            for sample, wanted in row:
+                end = start + len(sample)
+                tokens[number, start:end] = torch.tensor(sample)
+                labels[number, start:end] = torch.tensor(wanted)
+                positions[number, start:end] = torch.arange(end - start)
+                start = end
+            positions[number, start:] = torch.arange(length - start)
+            is_real[number, : max(start, 1)] = 1
+        if self.job.masked_lm and self.tokenizer:
+            masker = transformers.DataCollatorForLanguageModeling(
+                self.tokenizer, mlm_probability=MASKED_SHARE
+            )
+            tokens, labels = masker.torch_mask_tokens(tokens)
+        batch: dict[str, Any] = {"input_ids": tokens, "labels": labels}
+        if not keeps_apart:
+            return batch if is_real.all() else batch | {"attention_mask": is_real}
+        # No sample's last token is taught to predict the next one's first.
+        labels[positions == 0] = IGNORED
+        batch["position_ids"] = positions
+        if self.uses_flash:
+            # FlashAttention takes the bounds of one long row. The other kernels get a mask.
+            batch = {name: tensor.view(1, -1) for name, tensor in batch.items()}
+            starts = (positions.flatten() == 0).nonzero().flatten().tolist()
+            bounds = torch.tensor([*starts, positions.numel()], dtype=torch.int32)
+            longest = int(bounds.diff().max())
+            batch |= {"cu_seq_lens_q": bounds, "cu_seq_lens_k": bounds}
+            batch |= {"max_length_q": longest, "max_length_k": longest}
+        # With a cache, Transformers ignores the bounds.
+        return batch | {"use_cache": False}
 
 
 class ProfileSteps(transformers.TrainerCallback):
@@ -69,17 +210,47 @@ class ProfileSteps(transformers.TrainerCallback):
             torch.cuda.profiler.stop()
 
 
-def load_model(job: Job, args: transformers.TrainingArguments) -> Any:
-    dtype, attention = getattr(torch, job.dtype), job.attn_implementation
-    if attention == "flash_attention_2" and not transformers.utils.is_flash_attn_2_available():
-        print("flash-attn is missing, so PyTorch's own attention kernels run.", file=sys.stderr)
-        attention = "sdpa"
-    kind = transformers.AutoModelForMaskedLM if job.masked_lm else transformers.AutoModelForCausalLM
-    options = {"dtype": dtype, "attn_implementation": attention}
+def load_config(job: Job) -> Any:
     config = transformers.AutoConfig.from_pretrained(job.model_name_or_path)
-    if not job.masked_lm and type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+    text = config.get_text_config()
+    if job.planned_sizes:
+        sizes = [text.num_hidden_layers, text.hidden_size, text.num_attention_heads]
+        if sizes != job.planned_sizes:
+            sys.exit(
+                f"MODEL has the layers, width and heads {sizes}, and the plan is for "
+                f"{job.planned_sizes}. Set MODEL to the planned model, or export again."
+            )
+    return config
+
+
+def attention_kernel(job: Job) -> str:
+    wanted = job.attn_implementation
+    if (
+        wanted == "flash_attention_2"
+        and not transformers.utils.is_flash_attn_2_available()
+    ):
+        print(
+            "flash-attn is missing, so PyTorch's own attention kernels run.",
+            file=sys.stderr,
+        )
+        return "sdpa"
+    return wanted
+
+
+def load_model(job: Job, config: Any, attention: str) -> Any:
+    dtype = getattr(torch, job.dtype)
+    kind = (
+        transformers.AutoModelForMaskedLM
+        if job.masked_lm
+        else transformers.AutoModelForCausalLM
+    )
+    options = {"dtype": dtype, "attn_implementation": attention}
+    if (
+        not job.masked_lm
+        and type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+    ):
         kind = transformers.AutoModelForImageTextToText
-    if job.task == "pretrain":
+    if job.random_weights:
         return kind.from_config(config, **options)
     if job.task == "qlora":
         options["quantization_config"] = transformers.BitsAndBytesConfig(
@@ -90,8 +261,13 @@ def load_model(job: Job, args: transformers.TrainingArguments) -> Any:
             # FSDP and ZeRO shard only floating-point storage.
             bnb_4bit_quant_storage=dtype,
         )
-    model = kind.from_pretrained(job.model_name_or_path, **options)
-    return model if job.task == "sft" else with_adapters(model, job, args)
+    return kind.from_pretrained(job.model_name_or_path, **options)
+
+
+def freeze_towers(model: Any) -> None:
+    for name, weight in model.named_parameters():
+        if not TOWERS.isdisjoint(name.split(".")):
+            weight.requires_grad_(False)
 
 
 def with_adapters(model: Any, job: Job, args: transformers.TrainingArguments) -> Any:
@@ -102,7 +278,9 @@ def with_adapters(model: Any, job: Job, args: transformers.TrainingArguments) ->
     for name, module in model.named_modules():
         path = name.split(".")
         is_linear = isinstance(module, torch.nn.Linear | transformers.Conv1D)
-        in_block = any(part.isdigit() for part in path) and UNADAPTED.isdisjoint(path)
+        in_block = any(part.isdigit() for part in path) and (
+            UNADAPTED | TOWERS
+        ).isdisjoint(path)
         in_attention = not {"self_attn", "attn", "attention"}.isdisjoint(path) or (
             path[-1] in ("q_proj", "k_proj", "v_proj", "o_proj")
         )
@@ -127,7 +305,9 @@ def use_liger_loss(model: Any, job: Job, args: transformers.TrainingArguments) -
 
     # The Trainer would go on with the full logits, and run out of memory.
     if model.config.model_type not in MODEL_TYPE_TO_APPLY_LIGER_FN:
-        sys.exit(f"Liger Kernel lacks {model.config.model_type}. Plan again with --loss full.")
+        sys.exit(
+            f"Liger Kernel lacks {model.config.model_type}. Plan again with --loss full."
+        )
     args.use_liger_kernel = True
     args.liger_kernel_config = {
         "cross_entropy": job.loss == "fused",
@@ -135,9 +315,84 @@ def use_liger_loss(model: Any, job: Job, args: transformers.TrainingArguments) -
     }
 
 
-def load_data(job: Job, tokenizer: Any) -> Any:
-    """Rows of exactly max_seq_length tokens: samples joined end to end, or each one padded."""
-    length = job.max_seq_length
+def chat_sample(tokenizer: Any, messages: list[dict[str, Any]], tools: Any) -> Sample:
+    """A chat, with labels on each answer and the token that ends it.
+
+    Few templates mark their answers, so a turn is found where a change to it shows in the text.
+    """
+
+    def render(turns: list[dict[str, Any]], **options: bool) -> Any:
+        return tokenizer.apply_chat_template(
+            turns, tools=tools, tokenize=False, **options
+        )
+
+    def shared(other: str) -> int:
+        return len(os.path.commonprefix([text, other]))
+
+    def shared_with(at: int, pattern: str) -> int:
+        changed = messages[at] | {
+            "content": pattern.format(messages[at].get("content") or "")
+        }
+        return shared(render([*messages[:at], changed, *messages[at + 1 :]]))
+
+    text = render(messages)
+    encoded = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True)
+    tokens, ends = encoded["input_ids"], [end for _, end in encoded["offset_mapping"]]
+    labels = [IGNORED] * len(tokens)
+    for at, message in enumerate(messages):
+        if at == 0 or message["role"] != "assistant":
+            continue
+        start = shared(render(messages[:at], add_generation_prompt=True))
+        end = shared_with(at, "{}\0") if message.get("content") else start
+        next_turn = shared_with(at + 1, "\0{}") if at + 1 < len(messages) else len(text)
+        first, last, limit = (
+            bisect.bisect_right(ends, place) for place in (start, end, next_turn)
+        )
+        closers = (
+            index
+            for index in range(last, limit)
+            if is_special(tokenizer, tokens[index])
+        )
+        last = next(closers, last - 1) + 1
+        labels[first:last] = tokens[first:last]
+    return tokens, labels
+
+
+def is_special(tokenizer: Any, token: int) -> bool:
+    return not tokenizer.decode([token], skip_special_tokens=True)
+
+
+def tokenize(
+    batch: dict[str, list[Any]], job: Job, tokenizer: Any
+) -> dict[str, list[Any]]:
+    """A text that is longer than a sequence is split, and a chat is cut short."""
+    length, samples = job.max_seq_length, []
+    if "messages" in batch:
+        for messages, tools in zip(
+            batch["messages"], batch.get("tools", itertools.repeat(None))
+        ):
+            tokens, labels = chat_sample(tokenizer, messages, tools)
+            kept = slice(None if job.packing == "stream" else length)
+            if set(labels[kept]) != {IGNORED}:
+                samples.append((tokens[kept], labels[kept]))
+    else:
+        end = [] if job.masked_lm else [tokenizer.eos_token_id]
+        for tokens in (
+            tokens + end for tokens in tokenizer(batch["text"])["input_ids"]
+        ):
+            samples += [
+                (tokens[at : at + length],) * 2 for at in range(0, len(tokens), length)
+            ]
+    return {
+        "tokens": [tokens for tokens, _ in samples],
+        "labels": [labels for _, labels in samples],
+        "length": [len(tokens) for tokens, _ in samples],
+    }
+
+
+def load_samples(job: Job, tokenizer: Any) -> Any:
+    from datasets import load_dataset
+
     if os.path.isfile(job.dataset):
         extension = job.dataset.rsplit(".", 1)[-1].lower()
         reader = {"jsonl": "json", "txt": "text"}.get(extension, extension)
@@ -145,56 +400,97 @@ def load_data(job: Job, tokenizer: Any) -> Any:
     else:
         data = load_dataset(job.dataset, split="train")
     if not {"text", "messages"} & set(data.column_names):
-        sys.exit(f'The data needs a "text" or "messages" column, and has {data.column_names}.')
-    end = [] if job.masked_lm else [tokenizer.eos_token_id]
-    # The tokens that did not fill a row start the next batch's first one.
-    left_over: list[int] = []
+        sys.exit(
+            f'The data needs a "text" or "messages" column, and has {data.column_names}.'
+        )
+    if "messages" in data.column_names and not tokenizer.chat_template:
+        sys.exit(
+            f"The data holds chats, and {tokenizer.name_or_path} has no chat template. "
+            "Set MODEL or TOKENIZER to the model's instruction-tuned release."
+        )
+    processes = min(len(data) // SAMPLES_FOR_A_PROCESS, os.cpu_count() or 1)
+    samples = data.map(
+        tokenize,
+        batched=True,
+        fn_kwargs={"job": job, "tokenizer": tokenizer},
+        remove_columns=data.column_names,
+        num_proc=processes if processes > 1 else None,
+    )
+    if not len(samples):
+        sys.exit(f'No chat has an "assistant" turn within {job.max_seq_length} tokens.')
+    if len(samples) < len(data):
+        left_out = len(data) - len(samples)
+        print(f"{left_out} chats have no answer within a sequence, and are left out.")
+    return samples
 
-    def tokenize(batch: dict[str, list[Any]]) -> dict[str, list[Any]]:
-        if "messages" in batch:
-            samples = tokenizer.apply_chat_template(batch["messages"], return_dict=False)
-        else:
-            samples = [tokens + end for tokens in tokenizer(batch["text"])["input_ids"]]
-        if job.packing:
-            joined = left_over + [token for sample in samples for token in sample]
-            rows = [joined[at : at + length] for at in range(0, len(joined) - length + 1, length)]
-            left_over[:] = joined[len(rows) * length :]
-            return {"input_ids": rows, "labels": rows}
-        rows = [sample[:length] for sample in samples]
-        pad = tokenizer.pad_token_id or tokenizer.eos_token_id or 0
-        return {
-            "input_ids": [row + [pad] * (length - len(row)) for row in rows],
-            "attention_mask": [[1] * len(row) + [0] * (length - len(row)) for row in rows],
-            "labels": [row + [IGNORED] * (length - len(row)) for row in rows],
-        }
 
-    return data.map(tokenize, batched=True, remove_columns=data.column_names)
+def is_whole(checkpoint: Path) -> bool:
+    """The Trainer writes a checkpoint in place, and trainer_state.json last."""
+    try:
+        json.loads((checkpoint / "trainer_state.json").read_text())
+        for weights in checkpoint.glob("*.safetensors"):
+            safetensors.safe_open(weights, "pt")
+    except (OSError, ValueError, safetensors.SafetensorError):
+        return False
+    archives = [
+        path for path in checkpoint.rglob("*") if path.suffix in (".pt", ".pth", ".bin")
+    ]
+    return all(map(zipfile.is_zipfile, archives))
+
+
+def last_whole_checkpoint(folder: str) -> str | None:
+    """The launch script has checked that the folder is this job's."""
+    found = {
+        path.name.partition("-")[2]: path for path in Path(folder).glob("checkpoint-*")
+    }
+    for step in sorted(filter(str.isdigit, found), key=int, reverse=True):
+        if is_whole(found[step]):
+            print(f"Resuming from {found[step]}.")
+            return str(found[step])
+        print(f"{found[step]} was cut short, and is passed over.")
+    return None
 
 
 def main() -> None:
     parser = transformers.HfArgumentParser((Job, transformers.TrainingArguments))
     job, args = parser.parse_args_into_dataclasses()
     if not job.model_name_or_path:
-        sys.exit("Set MODEL, at the top of the launch script, to a Hugging Face id or a folder.")
+        sys.exit(
+            "Set MODEL, at the top of the launch script, to a Hugging Face id or a folder."
+        )
     transformers.set_seed(args.seed)
-    model = load_model(job, args)
-    batch = args.train_batch_size * args.gradient_accumulation_steps * args.world_size
-    tokenizer, collator = None, transformers.default_data_collator
+    config, attention = load_config(job), attention_kernel(job)
+    rows_at_once = args.train_batch_size * args.world_size
+    batch = rows_at_once * args.gradient_accumulation_steps
+    tokenizer, checkpoint = None, args.resume_from_checkpoint
+    data: Rows | RandomRows
     if job.dataset:
         source = job.tokenizer or job.model_name_or_path
         tokenizer = transformers.AutoTokenizer.from_pretrained(source)
         with args.main_process_first():
-            data = load_data(job, tokenizer)
-        if len(data) < batch:
-            sys.exit(f"The data fills {len(data)} sequences, and one step takes {batch}.")
-        if job.masked_lm:
-            collator = transformers.DataCollatorForLanguageModeling(
-                tokenizer, mlm_probability=MASKED_SHARE
+            data = Rows(job, load_samples(job, tokenizer), rows_at_once)
+        if data.filled < batch:
+            sys.exit(
+                f"The data fills {data.filled} sequences, and one step takes {batch}. "
+                "Export again with a smaller --global-batch."
             )
+        if args.process_index == 0:
+            print(f"{len(data.samples)} samples fill {data.filled} sequences.")
+            checkpoint = checkpoint or last_whole_checkpoint(args.output_dir)
+        (checkpoint,) = broadcast_object_list([checkpoint])
     else:
-        vocabulary = model.config.get_text_config().vocab_size
-        data = RandomTokens(batch * min(args.max_steps, 100), job.max_seq_length, vocabulary)
+        vocabulary = config.get_text_config().vocab_size
+        data = RandomRows(job, batch * min(args.max_steps, 100), vocabulary)
 
+    model = load_model(job, config, attention)
+    freeze_towers(model)
+    # Without this, routers get no load-balancing loss.
+    if job.task == "pretrain" and hasattr(
+        model.config.get_text_config(), "output_router_logits"
+    ):
+        model.config.get_text_config().output_router_logits = True
+    if job.task in ("lora", "qlora"):
+        model = with_adapters(model, job, args)
     if job.loss != "full":
         use_liger_loss(model, job, args)
     args.remove_unused_columns = False
@@ -202,21 +498,21 @@ def main() -> None:
         model=model,
         args=args,
         train_dataset=data,
-        data_collator=collator,
+        data_collator=Collator(job, tokenizer, uses_flash="flash" in attention),
         processing_class=tokenizer,
         callbacks=[ProfileSteps(job.profile_step)] if job.profile_step else [],
     )
-    resumes = job.dataset and os.path.isdir(args.output_dir)
-    checkpoint = get_last_checkpoint(args.output_dir) if resumes else None
     kernels = [SDPBackend.CUDNN_ATTENTION, SDPBackend.FLASH_ATTENTION]
     kernels += [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
     cudnn_first = sdpa_kernel(kernels, set_priority=True)
     with cudnn_first if job.prefer_cudnn_attention else contextlib.nullcontext():
-        trainer.train(resume_from_checkpoint=args.resume_from_checkpoint or checkpoint)
+        trainer.train(resume_from_checkpoint=checkpoint)
     if job.dataset:
         if trainer.is_fsdp_enabled:
             trainer.accelerator.state.fsdp_plugin.set_state_dict_type("FULL_STATE_DICT")
         trainer.save_model()
+        if args.should_save:
+            print(f"The model is in {args.output_dir}.")
 
 
 if __name__ == "__main__":

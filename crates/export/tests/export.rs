@@ -1,41 +1,11 @@
 //! What every export promises. `tests/checkers` holds the files to the real frameworks.
 
+mod common;
+
+use common::{LLAMA, assert_refused, parse, script, try_export, usual_job};
 use flopcast_data::{catalog, constants};
-use flopcast_export::{Export, ExportOptions, Target, export};
-use flopcast_model::fields::Record;
-use flopcast_model::{InputError, Precision, Request, Routing, SearchOptions};
-
-const LLAMA: &str = "model=llama3-8b gpu=h100-sxm nodes=2";
-
-fn parse(text: &str) -> (Request, ExportOptions) {
-    let (mut request, mut options) = (Request::default(), ExportOptions::default());
-    for (name, text) in text.split(' ').map(|field| field.split_once('=').unwrap()) {
-        let is_option = ExportOptions::has_field(name);
-        if is_option { options.set(name, text) } else { request.set(name, text) }.unwrap();
-    }
-    (request, options)
-}
-
-fn try_export(target: Target, text: &str) -> Result<Export, InputError> {
-    let (request, options) = parse(text);
-    export(target, &request, catalog(), constants(), &options)
-}
-
-/// A job that the target is for.
-fn usual_job(target: Target) -> &'static str {
-    match target {
-        Target::Bionemo | Target::BionemoJet => "model=esm2-650m gpu=h100-sxm nodes=2",
-        Target::NebiusMlperf => "model=gpt3-175b gpu=h100-sxm nodes=16",
-        Target::Gcsfuse => "model=dino-vit-s16 gpu=l4 gpus=2",
-        _ => LLAMA,
-    }
-}
-
-#[track_caller]
-fn assert_refused(target: Target, text: &str, field: &str, ending: &str) {
-    let error = try_export(target, text).unwrap_err();
-    assert!(error.field == field && error.message.ends_with(ending), "{error}");
-}
+use flopcast_export::{Export, Target, export};
+use flopcast_model::{AttentionKernel, Packing, Precision, Routing, SearchOptions};
 
 #[test]
 fn the_files_are_for_the_plan_that_the_target_shows() {
@@ -96,8 +66,125 @@ fn no_setting_is_dropped_silently() {
         let error = try_export(Target::Megatron, &format!("{LLAMA} {setting}")).unwrap_err();
         assert!(setting.starts_with(&error.field), "{setting}: {error}");
     }
-    let exported = try_export(Target::Megatron, &format!("{LLAMA} account=lab")).unwrap();
-    assert_eq!(exported.notes[0], "These files have no use for: account.");
+}
+
+#[test]
+fn an_option_that_would_do_nothing_is_refused() {
+    let refused = |target, option: &str, ending| {
+        let field = option.split_once('=').unwrap().0;
+        assert_refused(target, &format!("{} {option}", usual_job(target)), field, ending);
+    };
+    refused(Target::Megatron, "account=lab", "or use slurm");
+    refused(Target::Megatron, "time_limit_hours=8", "or use slurm");
+    refused(Target::NemoLauncher, "checkpoint=/weights", "Leave it out");
+    refused(Target::Bionemo, "tokenizer=t", "Leave it out");
+    refused(Target::Accelerate, "async_checkpoint=true", "Leave it out");
+    assert_refused(Target::Gcsfuse, &format!("{LLAMA} data=/d"), "data", "Leave it out");
+    let alone = "model=qwen3-0.6b gpu=l40s gpus=1 nccl_test=true";
+    assert_refused(Target::Accelerate, alone, "nccl_test", "Leave it out");
+}
+
+#[test]
+fn a_changed_shape_is_built_or_refused() {
+    let job = "model=qwen3-8b model.layers=8 gpu=h100-sxm gpus=1";
+    for (target, task) in
+        [(Target::Deepspeed, "pretrain"), (Target::Accelerate, "lora"), (Target::Bridge, "lora")]
+    {
+        assert_refused(target, &format!("{job} task={task}"), "model.layers", "as the model");
+    }
+    assert!(script(&try_export(Target::Megatron, job).unwrap()).contains("--num-layers 8\n"));
+}
+
+#[test]
+fn a_path_that_the_job_cannot_keep_or_read_is_refused() {
+    let refused = |more: &str, field, ending| {
+        assert_refused(Target::Deepspeed, &format!("{LLAMA} task=lora {more}"), field, ending);
+    };
+    refused("launcher=kubernetes output_dir=/results/run", "output_dir", "under /workspace");
+    refused("launcher=kubernetes data=/data/a.jsonl", "data", "under /workspace");
+    refused("launcher=kubernetes checkpoint=~/weights", "checkpoint", "under /workspace");
+    refused("data=-rf", "data", "Put ./ before it");
+    refused("output_dir=~ann/run", "output_dir", "the whole path");
+    refused("checkpoint=results/llama3-8b/", "checkpoint", "another output_dir");
+    refused(
+        "checkpoint=/runs/a/checkpoint-9 output_dir=/runs/a",
+        "checkpoint",
+        "another output_dir",
+    );
+    let beside = "launcher=kubernetes checkpoint=/workspace/ab output_dir=/workspace/a";
+    try_export(Target::Deepspeed, &format!("{LLAMA} task=lora {beside}")).unwrap();
+}
+
+#[test]
+fn arguments_that_would_void_the_forecast_are_refused() {
+    let with = |target, words: &str| {
+        let (request, mut options) = parse(LLAMA);
+        options.extra_args = words.into();
+        export(target, &request, catalog(), constants(), &options).map_err(|error| error.message)
+    };
+    for (target, words, instead) in [
+        (Target::Megatron, "--seed 1 --tensor-model-parallel-size 8", "--tp"),
+        (Target::Megatron, "--seq-length=32768", "--seq-len"),
+        (Target::Megatron, "--load /other", "--checkpoint"),
+        (Target::Bridge, "train.global_batch_size=8", "--global-batch"),
+        (Target::Torchtitan, "--training.local-batch-size 4", "--micro-batch"),
+        (Target::NemoLauncher, "++training.model.fp8=True", "--precision"),
+        (Target::Accelerate, "--optim sgd", "--optimizer"),
+    ] {
+        assert!(with(target, words).unwrap_err().ends_with(instead), "{words}");
+    }
+    with(Target::Bridge, "optimizer.lr=1e-4 rng.seed=3").unwrap();
+    with(Target::Megatron, "--lr 1e-4 --wandb-project parallel --save-interval 9").unwrap();
+    with(Target::Accelerate, "--per_device_eval_batch_size 2 --save_steps 9").unwrap();
+}
+
+#[test]
+fn a_target_delivers_the_planned_packing_or_refuses_it() {
+    use Packing::*;
+    let hybrid = "model=qwen3.5-4b gpu=h100-sxm nodes=1 task=lora";
+    let (tune, protein) = (format!("{LLAMA} task=sft"), usual_job(Target::Bionemo));
+    let old_protein = format!("{protein} version=2.7.1");
+    // The default comes first.
+    let delivered: [(_, &str, &[_]); 9] = [
+        (Target::Megatron, LLAMA, &[Stream]),
+        (Target::NemoLauncher, LLAMA, &[Stream]),
+        (Target::Bridge, LLAMA, &[Stream]),
+        (Target::Bridge, &tune, &[Documents, PadMax]),
+        (Target::Torchtitan, LLAMA, &[Documents]),
+        (Target::Accelerate, &tune, &[Documents, Stream, PadMax]),
+        (Target::Accelerate, hybrid, &[PadMax, Stream]),
+        (Target::Bionemo, protein, &[Documents, PadMax]),
+        (Target::Bionemo, &old_protein, &[PadMax]),
+    ];
+    for (target, job, packings) in delivered {
+        assert_eq!(try_export(target, job).unwrap().plans[0].setup.workload.packing, packings[0]);
+        for packing in Packing::ALL {
+            let refused = try_export(target, &format!("{job} packing={packing}")).err();
+            let expected = (!packings.contains(packing)).then_some("packing");
+            assert_eq!(refused.as_ref().map(|error| &*error.field), expected, "{target} {packing}");
+        }
+    }
+}
+
+#[test]
+fn the_trainer_is_asked_only_for_a_kernel_that_the_model_has() {
+    use AttentionKernel::{Cudnn, Unfused};
+    for (model, kernel) in
+        [("gpt-oss-20b", Unfused), ("gemma4-e4b", Cudnn), ("llama4-scout", Cudnn)]
+    {
+        let job = format!("model={model} gpu=h200-sxm nodes=1 task=lora");
+        let exported = try_export(Target::Deepspeed, &job).unwrap();
+        assert_eq!(exported.plans[0].setup.software.attention, kernel);
+        let error = try_export(Target::Deepspeed, &format!("{job} attention=flash2")).unwrap_err();
+        assert_eq!(error.field, "attention");
+    }
+}
+
+#[test]
+fn the_plans_warnings_are_among_the_notes() {
+    let job = "model=llama3-8b gpu=h100-sxm nodes=1 offload=optimizer tokens=1T deadline_days=2";
+    let notes = try_export(Target::Megatron, job).unwrap().notes.join("\n");
+    assert!(notes.contains("in host memory") && notes.contains("does not end within"), "{notes}");
 }
 
 #[test]
@@ -117,7 +204,10 @@ fn text_that_cannot_be_quoted_is_refused() {
 #[test]
 fn a_models_name_cannot_leave_its_comment() {
     for &target in Target::ALL {
-        let name = "model.name=x\nINJECTED\rINJECTED\u{2028}INJECTED name=y\nINJECTED";
+        let mut name = String::from("model.name=x\nINJECTED\rINJECTED\u{2028}INJECTED");
+        if target.uses("name", None) {
+            name += " name=y\nINJECTED";
+        }
         for file in try_export(target, &format!("{} {name}", usual_job(target))).unwrap().files {
             let mut lines = file.text.split(['\n', '\r', '\u{2028}']);
             assert!(lines.all(|line| !line.starts_with("INJECTED")), "{}", file.text);
@@ -138,28 +228,31 @@ fn racing_layouts_differ_in_folder_name_and_output() {
     assert_eq!(exported.files.len(), 2);
 }
 
-/// The text that follows `start` in the first file, up to a space.
+/// The text that follows `start` in the launch script, up to a space.
 fn word_after<'a>(exported: &'a Export, start: &str) -> &'a str {
-    exported.files[0].text.split_once(start).unwrap().1.split_whitespace().next().unwrap()
+    script(exported).split_once(start).unwrap().1.split_whitespace().next().unwrap()
 }
 
 #[test]
-fn a_slurm_job_saves_within_its_time_limit_and_can_end_within_it() {
+fn a_slurm_job_saves_within_its_time_limit_of_at_most_a_day() {
     // Failures alone would have one node save about twice a day.
     let job = "model=llama3-8b gpu=h100-sxm nodes=1 launcher=slurm";
-    for more in ["", " tokens=100B", " tokens=100B data=/d", " checkpoint_minutes=600"] {
+    for more in ["", " tokens=100B", " tokens=100B data=/d", " checkpoint_minutes=300"] {
         let exported = try_export(Target::Megatron, &format!("{job}{more}")).unwrap();
         let number = |text: &str| text.trim_end_matches('}').parse::<f64>().unwrap();
         let (days, time) = word_after(&exported, "--time=").split_once('-').unwrap();
         let limit_s = 3600.0 * (24.0 * number(days) + number(&time[..2]));
         let forecast = &exported.plans[0].forecast;
         let interval = number(word_after(&exported, "--save-interval "));
-        let steps = number(word_after(&exported, "STEPS=${STEPS:-"));
+        assert!(limit_s <= 86_400.0, "{more}");
         assert!(interval * forecast.step_time_high_s < limit_s / 3.0, "{more}");
-        assert!(steps * forecast.step_time_high_s < limit_s, "{more}");
-        let is_as_chosen = (interval * forecast.step_time_s / 36_000.0 - 1.0).abs() < 0.01;
+        let is_as_chosen = (interval * forecast.step_time_s / 18_000.0 - 1.0).abs() < 0.01;
         assert!(is_as_chosen || !more.contains("minutes"));
     }
+    let short = try_export(Target::Megatron, &format!("{job} tokens=1T time_limit_hours=2.5"));
+    assert_eq!(word_after(&short.unwrap(), "--time="), "0-02:30:00");
+    let never_saves = format!("{job} time_limit_hours=4 checkpoint_minutes=300");
+    assert_refused(Target::Megatron, &never_saves, "time_limit_hours", "save more often");
 }
 
 #[test]
@@ -171,8 +264,8 @@ fn a_bucket_may_be_given_by_its_url() {
 
 #[test]
 fn a_fine_tune_on_real_data_never_starts_from_random_weights() {
-    let exported = try_export(Target::Torchtitan, &format!("{LLAMA} task=sft data=/d")).unwrap();
-    assert_eq!(word_after(&exported, "\nCHECKPOINT = "), "\"./checkpoints/pretrained\"");
+    let exported = try_export(Target::Torchtitan, &format!("{LLAMA} task=sft")).unwrap();
+    assert_eq!(word_after(&exported, "\nCHECKPOINT="), "${CHECKPOINT:-./checkpoints/pretrained}");
 }
 
 #[test]

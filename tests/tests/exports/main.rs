@@ -69,7 +69,7 @@ fn bridge_accepts_its_recipes() {
         "model=deepseek-v3 gpu=b200 nodes=32 precision=mxfp8",
         "model=nemotron3-super gpu=h100-sxm nodes=4 task=lora",
         "model=qwen3-30b-a3b gpu=h100-sxm nodes=2 task=sft cp=2 data=/data/chats",
-        "model=llama3-8b gpu=h100-sxm nodes=2 sharding=zero3 shard_group=8 extra_args=train.train_iters=7",
+        "model=llama3-8b gpu=h100-sxm nodes=2 sharding=zero3 shard_group=8 checkpoint=weights extra_args=train.train_iters=7",
     ];
     check_target(Bridge, &chosen, 20);
 }
@@ -109,7 +109,7 @@ fn accelerate_accepts_its_configs() {
 fn the_nemo_launcher_knows_every_override() {
     let chosen = [
         "model=llama2-13b gpu=h100-sxm nodes=2 precision=fp8 global_batch=128 tp=1 pp=4 vp=10 vboost=true",
-        "model=llama3-8b gpu=h100-sxm nodes=2 data=/data/text tokenizer=/data/own.model partition=a,b",
+        "model=llama3-8b gpu=h100-sxm nodes=2 data=/data/text tokens=1B tokenizer=/data/own.model partition=a,b",
     ];
     check_target(NemoLauncher, &chosen, 14);
 }
@@ -164,4 +164,16 @@ fn the_trainer_script_trains_for_two_steps() {
         Case::parse(Deepspeed, &format!("{job} task=qlora sharding=none")),
     ];
     check("fine_tuning", &cases);
+}
+
+/// The checker counts what the model is fed, and kills a save.
+#[test]
+fn the_trainer_script_makes_its_passes_and_resumes() {
+    let job = "model=qwen3-0.6b gpu=l40s seq_len=32 global_batch=4 micro_batch=2 gpus=1";
+    let cases = [
+        "task=sft data=chats.jsonl samples=45 epochs=3",
+        "task=lora data=texts.jsonl samples=45 epochs=2 packing=pad-max",
+        "task=pretrain data=texts.jsonl checkpoint=tiny",
+    ];
+    check("passes", &cases.map(|case| Case::parse(Accelerate, &format!("{job} {case}"))));
 }

@@ -2,19 +2,22 @@
 
 use fastrand::Rng;
 use flopcast_data::catalog;
-use flopcast_export::Target;
+use flopcast_export::{ExportOptions, Target};
+use flopcast_model::fields::Record;
 
 use crate::case::Case;
 
 /// Text that would run a command, end a string or start a new key if it were not quoted.
 const HOSTILE: &str = "a b'c\"d $(touch ran) `touch ran` ${HOME} {{x}} %s é\\\n#SBATCH --x\nkey: [";
+const HOSTILE_OUTPUT: &str = "out 'a\"b $(touch ran) `touch ran` ${HOME} {{x}} é\\\n#SBATCH --x";
 
 /// Each field that is sometimes pinned, with one in how many draws pin it, and its values.
 const PINS: &[(&str, u32, &[&str])] = &[
     ("task", 2, &["sft", "lora", "lora", "qlora"]),
     ("precision", 2, &["fp8", "fp8", "mxfp8", "nvfp4", "fp16", "bf16"]),
     ("seq_len", 5, &["1024", "4096", "32768"]),
-    ("real_token_share", 10, &["0.4"]),
+    ("packing", 6, &["stream", "documents", "pad-max"]),
+    ("mean_seq_len", 6, &["400"]),
     ("optimizer", 8, &["muon", "adamw8bit"]),
     ("lora_targets", 4, &["attention"]),
     ("moe_routing", 10, &["forced", "capacity"]),
@@ -33,9 +36,10 @@ const PINS: &[(&str, u32, &[&str])] = &[
     ("recompute", 5, &["selective", "per-op", "layers:4", "full"]),
     ("moe_overlap", 12, &["true"]),
     ("offload", 8, &["activations", "activations:2", "optimizer", "all"]),
-    ("tokens", 3, &["100B"]),
     ("storage", 8, &["bucket", "bucket-cached"]),
     ("async_checkpoint", 8, &["true"]),
+    ("loader_workers", 8, &["3"]),
+    ("time_limit_hours", 5, &["12"]),
     ("nsys", 5, &["true"]),
     ("nccl_test", 5, &["true"]),
     ("account", 3, &["lab-7", "lab@a100"]),
@@ -44,7 +48,7 @@ const PINS: &[(&str, u32, &[&str])] = &[
     ("data", 2, &[HOSTILE, "/data/corpus"]),
     ("tokenizer", 1, &[HOSTILE, "/data/tokenizer"]),
     ("checkpoint", 3, &[HOSTILE]),
-    ("output_dir", 3, &[HOSTILE]),
+    ("output_dir", 3, &[HOSTILE_OUTPUT]),
     ("container", 5, &[HOSTILE]),
 ];
 
@@ -86,7 +90,8 @@ fn fields(target: Target, rng: &mut Rng) -> Vec<(&'static str, &'static str)> {
         0 => ("gpus", rng.choice(["1", "2", "4"]).unwrap()),
         _ => ("nodes", rng.choice(["1", "2", "4", "8", "16", "32", "64"]).unwrap()),
     });
-    fields.extend(rng.choice(target.launchers()).map(|launcher| ("launcher", launcher.name())));
+    let launcher = rng.choice(target.launchers()).copied();
+    fields.extend(launcher.map(|launcher| ("launcher", launcher.name())));
     let versions: &[&str] = match target {
         Target::Bionemo => &["", "2.7.1"],
         Target::NebiusTerraform => &["", "2024", "2025"],
@@ -94,9 +99,14 @@ fn fields(target: Target, rng: &mut Rng) -> Vec<(&'static str, &'static str)> {
     };
     fields.push(("version", rng.choice(versions).unwrap()));
     for &(name, one_in, values) in PINS {
-        if rng.u32(0..one_in) == 0 {
+        let is_used = !ExportOptions::has_field(name) || target.uses(name, launcher);
+        if is_used && rng.u32(0..one_in) == 0 {
             fields.push((name, rng.choice(values).unwrap()));
         }
+    }
+    // Most targets start on data only with a length.
+    if fields.iter().any(|(name, _)| *name == "data") || rng.u32(0..3) == 0 {
+        fields.push(("tokens", "100B"));
     }
     fields
 }

@@ -6,6 +6,8 @@ use flopcast_model::{Fabric, GIB, InputError};
 use super::Mount;
 use crate::{Draft, File, quote};
 
+/// Where the volume is mounted, and the job works.
+pub(crate) const WORKSPACE: &str = "/workspace";
 /// Room for this many checkpoints of weights and Adam's state.
 const CHECKPOINTS: f64 = 4.0;
 const CHECKPOINT_BYTES_PER_PARAMETER: f64 = 14.0;
@@ -45,9 +47,7 @@ pub(super) fn files(
     draft.note(format!(
         "Start it with `{store}` and `kubectl apply -f volume.yaml -f trainjob.yaml`."
     ));
-    draft.note(
-        "The job works in /workspace, where the volume is mounted. Nothing outside it is kept.",
-    );
+    draft.note(format!("The job works in {WORKSPACE}, where the volume is mounted."));
 
     let gpu = if cluster.gpu.architecture.is_amd() { "amd.com/gpu" } else { "nvidia.com/gpu" };
     let mut devices = vec![(gpu, cluster.gpus_per_node)];

@@ -2,15 +2,20 @@
 
 mod bucket;
 mod environment;
+mod folder;
 pub(crate) mod kubernetes;
+mod length;
 
 use askama::Template;
 use flopcast_model::{InputError, Network};
+use flopcast_report::format::whole;
 
 use crate::draft::or;
-use crate::{Draft, File, Launcher, quote};
+use crate::{Draft, File, Launcher, paths, quote};
 pub(crate) use bucket::Mount;
 pub(crate) use environment::fabric_environment;
+pub(crate) use folder::Folder;
+pub(crate) use length::{Counting, Length, MOST_STEPS, TEST_STEPS};
 
 /// It holds Transformer Engine, DeepEP and the Mamba kernels, and Bridge one release before ours.
 pub(crate) const NEMO_CONTAINER: &str = "nvcr.io/nvidia/nemo:26.10";
@@ -31,12 +36,12 @@ impl Setting {
         Self { name, word: quote::shell(&value.to_string()), help: help.into() }
     }
 
-    pub fn steps(draft: &Draft) -> Self {
-        Self::new("STEPS", draft.steps(), draft.steps_help())
+    pub fn path(name: &'static str, path: &str, help: impl Into<String>) -> Self {
+        Self { name, word: paths::shell(path), help: help.into() }
     }
 
     pub fn output_dir(draft: &Draft) -> Self {
-        Self::new("OUTPUT_DIR", draft.output_dir(), "Checkpoints and logs.")
+        Self::path("OUTPUT_DIR", &draft.output_dir(), "Checkpoints and logs.")
     }
 }
 
@@ -65,6 +70,8 @@ pub(crate) struct Program {
     pub environment: Vec<(&'static str, String)>,
     /// Bash that fills the array `args`. The folder of the export is `$here`.
     pub arguments: String,
+    pub counting: Counting,
+    pub folder: Folder,
     /// The file or module to run, as bash words.
     pub entry: String,
     pub runner: Runner,
@@ -87,6 +94,8 @@ struct Script<'a> {
     program: &'a Program,
     launcher: Launcher,
     container: Setting,
+    length: Length,
+    folder: Folder,
     environment: Vec<(&'static str, String)>,
 }
 
@@ -106,9 +115,13 @@ impl Program {
         if is_amd && draft.options.nsys {
             return Err(InputError::new("nsys", "Nsight profiles only NVIDIA GPUs. Leave it out"));
         }
+        if draft.options.nccl_test && draft.cluster.gpus == 1 {
+            return Err(InputError::new("nccl_test", "it needs two GPUs or more. Leave it out"));
+        }
+        let length = Length::new(draft, self.counting)?;
         let usual = if is_amd { ROCM_CONTAINER } else { self.container };
         let image = or(&draft.options.container, usual).to_owned();
-        let test = (draft.options.nccl_test && draft.cluster.gpus > 1).then(|| nccl_test(draft));
+        let test = draft.options.nccl_test.then(|| nccl_test(draft));
         let mut files: Vec<File> = test.into_iter().collect();
         let path = if launcher == Launcher::Slurm { "train.sbatch" } else { "train.sh" };
         if !self.packages.is_empty() {
@@ -123,7 +136,16 @@ impl Program {
             Launcher::Torchrun => draft.note(format!(
                 "Run ./train.sh on every node, in {image}, with MASTER_ADDR and NODE_RANK set."
             )),
-            Launcher::Slurm => draft.note("Submit it from this folder with `sbatch train.sbatch`."),
+            Launcher::Slurm => {
+                draft.check_time_limit()?;
+                draft.note("Submit it from this folder with `sbatch train.sbatch`.");
+                if let Some(turns) = draft.slurm_turns().filter(|&turns| turns > 1.0) {
+                    draft.note(format!(
+                        "It requeues itself, and takes about {} time limits.",
+                        whole(turns)
+                    ));
+                }
+            }
             Launcher::Kubernetes => {
                 let tests = files.iter().map(|file| file.path.as_str());
                 let mounted: Vec<_> = [path]
@@ -137,17 +159,18 @@ impl Program {
             }
         }
         let help = "The image for Pyxis. Set it to none to use the nodes' own software.";
-        let container = Setting::new("CONTAINER", image, help);
+        let container = Setting::path("CONTAINER", &image, help);
         let environment = [
             environment::memory_environment(draft),
             fabric_environment(draft),
             self.environment.clone(),
         ]
         .concat();
-        files.insert(
-            0,
-            File::new(path, Script { draft, program: self, launcher, container, environment }),
-        );
+        let on_every_node = nodes > 1 && launcher != Launcher::Slurm;
+        let folder = Folder { on_every_node, ..self.folder.clone() };
+        let script =
+            Script { draft, program: self, launcher, container, length, folder, environment };
+        files.insert(0, File::new(path, script));
         Ok(files)
     }
 }
@@ -171,33 +194,17 @@ impl Script<'_> {
             || cluster.node.as_ref().is_some_and(|node| node.gpus_per_node == cluster.gpus)
     }
 
-    fn tests_nccl(&self) -> bool {
-        self.draft.options.nccl_test && self.draft.cluster.gpus > 1
-    }
-
-    /// The job's own paths as bash words, the output first: a variable where the script has one.
+    /// The job's own paths as bash words, the output first.
     fn paths(&self) -> String {
-        let options = self.draft.options;
-        let paths = [
-            ("OUTPUT_DIR", &self.draft.output_dir()),
-            ("DATA_PATH", &options.data),
-            ("TOKENIZER", &options.tokenizer),
-            ("MODEL", &options.checkpoint),
-        ];
-        let value_of = |variable: &str| format!("\"${variable}\"");
-        let word = |(variable, path): (&str, &String)| {
-            if self.program.settings.iter().any(|setting| setting.name == variable) {
-                Some(value_of(variable))
-            } else {
-                (!path.is_empty()).then(|| quote::shell(path))
-            }
-        };
-        let checkout = self.program.checkout.map(value_of);
-        paths.into_iter().filter_map(word).chain(checkout).collect::<Vec<_>>().join(" ")
+        let is_set =
+            |name: &&str| self.program.settings.iter().any(|setting| setting.name == *name);
+        let names = ["OUTPUT_DIR", "DATA_PATH", "TOKENIZER", "MODEL", "CHECKPOINT"].into_iter();
+        let names = names.filter(is_set).chain(self.program.checkout);
+        names.map(|name| format!("\"${name}\"")).collect::<Vec<_>>().join(" ")
     }
 
     fn needs_folder(&self) -> bool {
-        self.tests_nccl() || !self.program.companions.is_empty()
+        self.draft.options.nccl_test || !self.program.companions.is_empty()
     }
 
     /// The command that starts a program on one node, up to the program's name.

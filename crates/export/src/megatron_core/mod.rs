@@ -6,7 +6,7 @@ mod shape;
 use std::fmt::Display;
 
 use flopcast_model::{
-    AttentionKernel, Dispatcher, Generation, Loss, Precision, Scenario, Setup, Sharding,
+    AttentionKernel, Dispatcher, Generation, Loss, Precision, Scenario, Setup, Sharding, Task,
 };
 
 use crate::limits::{self, Check, refuse};
@@ -76,6 +76,9 @@ pub(crate) fn limits(scenario: &Scenario) -> Check {
     let before_ampere = scenario.cluster.gpu.architecture < Generation::Ampere;
     limits::text_decoder(scenario)?;
     limits::current_release(scenario)?;
+    if scenario.workload.task == Task::Pretrain {
+        limits::streams_tokens(scenario)?;
+    }
     refuse([
         (obstacle.is_some(), "model", obstacle.unwrap_or_default()),
         (model.is_moe() && before_ampere, "gpu", "needs Ampere or later for experts"),

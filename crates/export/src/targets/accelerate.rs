@@ -15,6 +15,7 @@ pub(super) static TARGET: Definition = Definition {
     decides: &[("framework", "hf-trainer"), ("engine", "fsdp")],
     limits: trainer::limits,
     layout_limits,
+    loads_shape: |_| true,
     ..Definition::new(write)
 };
 

@@ -2,11 +2,11 @@
 
 use askama::Template;
 use flopcast_model::{
-    Architecture, InputError, Layout, Loss, Precision, Request, Scenario, Sharding,
+    Architecture, InputError, Layout, Loss, Packing, Precision, Request, Scenario, Sharding,
 };
 
 use super::train_esm2;
-use crate::launch::{PYTORCH_CONTAINER, Program, Runner, Setting};
+use crate::launch::{Folder, PYTORCH_CONTAINER, Program, Runner, Setting};
 use crate::limits::{self, Check, refuse};
 use crate::target::Definition;
 use crate::{Draft, File};
@@ -79,12 +79,17 @@ fn limits(scenario: &Scenario) -> Check {
             "trains in bf16 or less. Version 2.7.1 has fp16 and fp32",
         ),
         (scenario.software.loss != Loss::Full, "loss", "has only the full loss"),
+        (
+            scenario.workload.packing == Packing::Stream,
+            "packing",
+            "keeps proteins apart. Give documents or pad-max",
+        ),
         (scenario.software.fp32_gradients, "fp32_gradients", "has no setting for it"),
     ])
 }
 
 fn layout_limits(scenario: &Scenario, layout: &Layout) -> Check {
-    let pads = scenario.workload.real_token_share() < 1.0;
+    let pads = !scenario.workload.packing.joins_samples();
     refuse([(layout.cp > 1 && pads, "cp", "splits only packed sequences")])
 }
 
@@ -108,14 +113,20 @@ fn recipe(draft: &mut Draft) -> Program {
                 folder,
                 "The recipe, in a checkout of github.com/NVIDIA/bionemo-framework.",
             ),
-            Setting::new(
+            Setting::path(
                 "DATA_PATH",
                 &draft.options.data,
                 "A Hugging Face dataset or a folder. Empty streams the recipe's own.",
             ),
             Setting::output_dir(draft),
-            Setting::steps(draft),
         ],
+        folder: Folder {
+            inputs: r#""$DATA_PATH""#,
+            saved: "train_*/*",
+            used_without_data: true,
+            exported: "DATA_PATH",
+            ..Folder::default()
+        },
         arguments: RecipeArguments { draft, config: config(&draft.model).unwrap_or_default() }
             .to_string(),
         entry: format!("\"$RECIPE_DIR/train_{sharding}{context}.py\""),
@@ -131,10 +142,15 @@ fn command(draft: &mut Draft) -> Program {
     Program {
         container: "nvcr.io/nvidia/clara/bionemo-framework:2.7.1",
         settings: vec![
-            Setting::new("DATA_PATH", crate::draft::or(&draft.options.data, "./data"), data),
+            Setting::path("DATA_PATH", crate::draft::or(&draft.options.data, "./data"), data),
             Setting::output_dir(draft),
-            Setting::steps(draft),
         ],
+        folder: Folder {
+            inputs: r#""$DATA_PATH/train_clusters.parquet" "$DATA_PATH/train.db""#,
+            saved: "*/checkpoints/* */dev/checkpoints/*",
+            arguments: r#"args+=(--result-dir="$OUTPUT_DIR")"#.into(),
+            ..Folder::default()
+        },
         arguments: CommandArguments { draft }.to_string(),
         entry: "train_esm2".into(),
         runner: Runner::Command,

@@ -2,16 +2,16 @@
 
 use askama::Template;
 use flopcast_model::{
-    Activation, Block, InputError, LoraTargets, Offload, Optimizer, Precision, Scenario, Task,
+    Activation, Block, InputError, LoraTargets, Offload, Optimizer, Packing, Precision, Scenario, Task,
 };
 
 use crate::draft::{USUAL_CHECKPOINT, or};
-use crate::launch::{NEMO_CONTAINER, Program};
+use crate::launch::{Counting, Folder, NEMO_CONTAINER, Program, Setting};
 use crate::limits::{Check, refuse};
 use crate::megatron_core::{self as core, Settings};
 use crate::quote::{self, python_bool};
 use crate::target::Definition;
-use crate::{Draft, File};
+use crate::{Draft, File, paths};
 
 pub(super) static TARGET: Definition = Definition {
     description: "A Megatron-Bridge (NeMo) recipe, also for fine-tuning and LoRA",
@@ -20,6 +20,7 @@ pub(super) static TARGET: Definition = Definition {
     decides: &[("framework", "megatron-bridge")],
     limits,
     layout_limits: core::layout_limits,
+    loads_shape: |scenario| scenario.workload.task != Task::Pretrain,
     ..Definition::new(write)
 };
 
@@ -44,6 +45,11 @@ fn limits(scenario: &Scenario) -> Check {
             "uses Muon only to pre-train",
         ),
         (
+            workload.task != Task::Pretrain && workload.packing == Packing::Stream,
+            "packing",
+            "keeps a fine-tune's samples apart. Give documents or pad-max",
+        ),
+        (
             model.positions > workload.seq_len,
             "seq_len",
             "sizes a learned position table by the sequence, so it needs the model's own length",
@@ -54,19 +60,34 @@ fn limits(scenario: &Scenario) -> Check {
 fn write(draft: &mut Draft) -> Result<Vec<File>, InputError> {
     let setup = draft.setup();
     let fine_tunes = setup.workload.task != Task::Pretrain;
+    if fine_tunes && [".jsonl", ".json"].iter().any(|end| draft.options.data.ends_with(end)) {
+        return Err(draft.refusal("data", "reads training.jsonl in a folder. Give the folder"));
+    }
     if fine_tunes {
         let id = quote::shell(or(&setup.model.hf_id, "ID"));
+        let folder = paths::shell(or(&draft.options.checkpoint, USUAL_CHECKPOINT));
         draft.note(format!(
-            "Bridge needs the weights even on mock data: `hf download {id} --local-dir CHECKPOINT`."
+            "Bridge needs the weights even on mock data: `hf download {id} --local-dir {folder}`."
         ));
     } else {
         draft.note(core::SHAPE_NOTE);
     }
-    draft.note("The settings to fill in are at the top of recipe.py.");
     let program = Program {
         container: NEMO_CONTAINER,
+        settings: settings(draft, fine_tunes),
+        counting: if fine_tunes { Counting::Passes } else { Counting::Tokens },
+        folder: Folder {
+            inputs: match fine_tunes {
+                true => r#""$DATA_PATH/training.jsonl" "$TOKENIZER" "$CHECKPOINT""#,
+                false => r#""$DATA_PATH.idx" "$DATA_PATH.bin" "$TOKENIZER" "$CHECKPOINT""#,
+            },
+            saved: "checkpoints/iter_*",
+            config: Some("recipe.py"),
+            exported: "DATA_PATH TOKENIZER CHECKPOINT STEPS EPOCHS",
+            ..Folder::default()
+        },
         environment: core::environment(setup),
-        arguments: "# Overrides of the recipe, such as train.train_iters=100.\nargs=()".into(),
+        arguments: "# Overrides of the recipe, such as optimizer.lr=1e-4.\nargs=()".into(),
         entry: "\"$here/recipe.py\"".into(),
         marks_steps: true,
         companions: &["recipe.py"],
@@ -86,11 +107,26 @@ fn write(draft: &mut Draft) -> Result<Vec<File>, InputError> {
     Ok(files)
 }
 
-impl Recipe<'_> {
-    fn checkpoint(&self) -> &str {
-        or(&self.draft.options.checkpoint, USUAL_CHECKPOINT)
-    }
+fn settings(draft: &Draft, fine_tunes: bool) -> Vec<Setting> {
+    let options = draft.options;
+    let described = match fine_tunes {
+        true => [
+            (or(&options.checkpoint, USUAL_CHECKPOINT), "A folder with the Hugging Face weights to fine-tune."),
+            (&options.tokenizer, "The data's tokenizer. Empty takes the checkpoint's own."),
+            (&options.data, "A folder with training.jsonl, whose lines have \"input\" and \"output\". Empty runs on mock data."),
+        ],
+        false => [
+            (options.checkpoint.as_str(), "A folder with the weights that start the job. Empty takes random ones."),
+            (draft.tokenizer(), "The data's tokenizer: a Hugging Face id or a folder."),
+            (&options.data, "The prefix of a tokenised dataset's .bin and .idx files. Empty runs on mock data."),
+        ],
+    };
+    let named = ["CHECKPOINT", "TOKENIZER", "DATA_PATH"].into_iter().zip(described);
+    let paths = named.map(|(name, (path, help))| Setting::path(name, path, help));
+    paths.chain([Setting::output_dir(draft)]).collect()
+}
 
+impl Recipe<'_> {
     fn base(&self) -> &'static str {
         match self.draft.workload.task {
             Task::Pretrain => "_pretrain_common",

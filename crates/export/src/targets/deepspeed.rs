@@ -17,6 +17,7 @@ pub(super) static TARGET: Definition = Definition {
     decides: &[("framework", "hf-trainer"), ("engine", "deepspeed")],
     limits: trainer::limits,
     layout_limits,
+    loads_shape: |_| true,
     ..Definition::new(write)
 };
 

@@ -7,7 +7,7 @@ use flopcast_model::{
 };
 
 use crate::draft::or;
-use crate::launch::{Mount, PYTORCH_CONTAINER, Program, Setting};
+use crate::launch::{Counting, Folder, Mount, PYTORCH_CONTAINER, Program, Setting};
 use crate::limits::{Check, refuse};
 use crate::{Draft, File, Launcher};
 
@@ -92,7 +92,6 @@ pub(super) fn layout_limits(scenario: &Scenario, layout: &Layout) -> Check {
 }
 
 pub(super) fn files(draft: &mut Draft, bucket: &Mount) -> Result<Vec<File>, InputError> {
-    let job = &draft.request.job;
     let workers = draft.calendar.input.workers_per_gpu as u32;
     let images = if draft.launcher == Some(Launcher::Kubernetes) {
         "./imagenet/train"
@@ -106,14 +105,20 @@ pub(super) fn files(draft: &mut Draft, bucket: &Mount) -> Result<Vec<File>, Inpu
         container: PYTORCH_CONTAINER,
         settings: vec![
             Setting::new("DINO_DIR", "./dino", "A checkout of github.com/facebookresearch/dino."),
-            Setting::new(
+            Setting::path(
                 "DATA_PATH",
                 or(&draft.options.data, images),
                 "The images, in a folder for each class.",
             ),
             Setting::output_dir(draft),
-            Setting::new("EPOCHS", job.epochs.unwrap_or(1.0).ceil(), "Passes over the images."),
         ],
+        counting: Counting::WholePasses,
+        // A million images take too long to list, so their path alone names them.
+        folder: Folder {
+            saved: "checkpoint*.pth",
+            arguments: r#"args+=(--output_dir "$OUTPUT_DIR")"#.into(),
+            ..Folder::default()
+        },
         environment: tf32.into_iter().collect(),
         arguments: Arguments { draft, architecture, workers }.to_string(),
         entry: "\"$DINO_DIR/main_dino.py\"".into(),

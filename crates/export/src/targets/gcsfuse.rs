@@ -1,6 +1,7 @@
 //! A Cloud Storage FUSE mount for a dataset, on a VM and on GKE.
 
 use askama::Template;
+use flopcast_model::fields::Record;
 use flopcast_model::{InputError, Storage};
 use flopcast_report::format;
 
@@ -19,6 +20,8 @@ pub(super) static TARGET: Definition = Definition {
     trains: dino::is_dino,
     ..Definition::new(write)
 };
+
+const OPTIONS_OF_A_MOUNT: [&str; 4] = ["launcher", "top", "name", "bucket"];
 
 #[derive(Template)]
 #[template(path = "gcsfuse.yaml.jinja", escape = "none")]
@@ -41,6 +44,10 @@ fn write(draft: &mut Draft) -> Result<Vec<File>, InputError> {
         ));
     }
     let is_dino = dino::is_dino(draft);
+    let mut given = draft.options.values().into_iter().map(|(option, _)| option);
+    if let Some(unused) = given.find(|option| !is_dino && !OPTIONS_OF_A_MOUNT.contains(option)) {
+        return Err(draft.refusal(unused, "writes only a mount for this model. Leave it out"));
+    }
     let mount = Mount::new(draft, is_dino.then_some(dino::IMAGENET_IMAGES));
     draft.note(match mount.dataset_bytes {
         Some(bytes) => format!("It is sized for {} of data.", format::bytes(bytes)),

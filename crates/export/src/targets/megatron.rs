@@ -3,7 +3,7 @@
 use askama::Template;
 use flopcast_model::{InputError, Offload, Optimizer, Precision, Scenario, Setup, Sharding, Task};
 
-use crate::launch::{NEMO_CONTAINER, Program, Setting};
+use crate::launch::{Counting, Folder, NEMO_CONTAINER, Program, Setting};
 use crate::limits::{Check, refuse};
 use crate::megatron_core::{self as core, Settings};
 use crate::target::Definition;
@@ -12,12 +12,15 @@ use crate::{Draft, File};
 pub(super) static TARGET: Definition = Definition {
     description: "A Megatron-LM pre-training script",
     release: "Megatron-LM core_v0.21.0",
-    options: &["data", "tokenizer", "output_dir"],
+    options: &["data", "tokenizer", "checkpoint", "output_dir"],
     decides: &[("framework", "megatron-lm")],
     limits,
     layout_limits: core::layout_limits,
     ..Definition::new(write)
 };
+
+const SAVING: &str =
+    r#"if [[ -n "$DATA_PATH" ]]; then args+=(--save "$OUTPUT_DIR" --load "$OUTPUT_DIR"); fi"#;
 
 #[derive(Template)]
 #[template(path = "megatron.sh.jinja", escape = "none")]
@@ -47,15 +50,26 @@ fn write(draft: &mut Draft) -> Result<Vec<File>, InputError> {
         container: NEMO_CONTAINER,
         settings: vec![
             Setting::new("MEGATRON_DIR", "./Megatron-LM", checkout),
-            Setting::new("DATA_PATH", &draft.options.data, data),
-            Setting::new(
+            Setting::path("DATA_PATH", &draft.options.data, data),
+            Setting::path(
                 "TOKENIZER",
                 draft.tokenizer(),
                 "The data's tokenizer: a Hugging Face id or a folder.",
             ),
+            Setting::path(
+                "CHECKPOINT",
+                &draft.options.checkpoint,
+                "A folder of Megatron checkpoints, whose last weights start the job. Empty takes random ones.",
+            ),
             Setting::output_dir(draft),
-            Setting::steps(draft),
         ],
+        counting: Counting::Tokens,
+        folder: Folder {
+            inputs: r#""$DATA_PATH.idx" "$DATA_PATH.bin" "$TOKENIZER" "$CHECKPOINT""#,
+            saved: "iter_*",
+            arguments: SAVING.into(),
+            ..Folder::default()
+        },
         environment: core::environment(setup),
         arguments: Arguments { draft, groups }.to_string(),
         entry: format!("\"$MEGATRON_DIR/{script}\""),

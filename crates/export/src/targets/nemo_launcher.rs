@@ -8,7 +8,7 @@ use flopcast_model::{
 };
 
 use crate::draft::or;
-use crate::launch::Setting;
+use crate::launch::{Counting, Folder, Length, Setting};
 use crate::limits::{self, Check, refuse};
 use crate::quote::python_bool;
 use crate::target::Definition;
@@ -25,6 +25,7 @@ pub(super) static TARGET: Definition = Definition {
         "container",
         "account",
         "partition",
+        "time_limit_hours",
         "nsys",
         "extra_args",
     ],
@@ -122,8 +123,9 @@ fn limits(scenario: &Scenario) -> Check {
 pub(super) fn nemo_1_limits(scenario: &Scenario) -> Check {
     let (workload, software) = (&scenario.workload, &scenario.software);
     let generation = scenario.cluster.gpu.architecture;
+    refuse([(workload.task != Task::Pretrain, "task", "only pre-trains")])?;
+    limits::streams_tokens(scenario)?;
     refuse([
-        (workload.task != Task::Pretrain, "task", "only pre-trains"),
         (
             generation > flopcast_model::Generation::Hopper,
             "gpu",
@@ -152,11 +154,21 @@ struct Script<'a> {
     draft: &'a Draft<'a>,
     recipe: &'static str,
     settings: Vec<Setting>,
+    length: Length,
+    folder: Folder,
 }
 
 fn write(draft: &mut Draft) -> Result<Vec<File>, InputError> {
     draft.options.require_plain(&["data", "tokenizer", "output_dir", "container"])?;
     draft.note("Run ./train.sh on a Slurm login node. The launcher submits the job.");
+    draft.check_time_limit()?;
+    if let Some(turns) = draft.slurm_turns().filter(|&turns| turns > 1.0) {
+        draft.note(format!(
+            "It takes about {} time limits. Run ./train.sh once for each, and each resumes the last.",
+            flopcast_report::format::whole(turns)
+        ));
+    }
+    let length = Length::new(draft, Counting::Tokens)?;
     let options = draft.options;
     let image = format!("nvcr.io/nvidia/nemo:{}", draft.software.version);
     let settings = vec![
@@ -177,13 +189,19 @@ fn write(draft: &mut Draft) -> Result<Vec<File>, InputError> {
             "A SentencePiece .model file, or a Hugging Face id or folder. Empty takes the recipe's.",
         ),
         Setting::output_dir(draft),
-        Setting::steps(draft),
         Setting::new("CONTAINER", or(&options.container, &image), "The image for Pyxis."),
         Setting::new("ACCOUNT", &options.account, "The Slurm account."),
         Setting::new("PARTITION", &options.partition, "The Slurm partition."),
     ];
     let recipe = recipe(&draft.model).unwrap_or_default();
-    Ok(vec![File::new("train.sh", Script { draft, recipe, settings })])
+    let settings = settings.into_iter().chain(length.settings()).collect();
+    let folder = Folder {
+        inputs: r#""$DATA_PATH.idx" "$DATA_PATH.bin" "$TOK_PATH""#,
+        saved: "*/results/checkpoints/*",
+        arguments: r#"args+=("base_results_dir=$(realpath -m -- "$OUTPUT_DIR")")"#.into(),
+        ..Folder::default()
+    };
+    Ok(vec![File::new("train.sh", Script { draft, recipe, settings, length, folder })])
 }
 
 /// NeMo's granularity, method and layer count.

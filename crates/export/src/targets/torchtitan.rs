@@ -2,12 +2,12 @@
 
 use askama::Template;
 use flopcast_model::{
-    Architecture, AttentionKernel, Bias, Block, InputError, Layout, Loss, Offload, Precision,
+    Architecture, AttentionKernel, Bias, Block, InputError, Layout, Loss, Offload, Packing, Precision,
     QkNorm, Recompute, Request, Routing, Scenario, Sharding, Task,
 };
 
 use crate::draft::{USUAL_CHECKPOINT, or};
-use crate::launch::{PYTORCH_CONTAINER, Program};
+use crate::launch::{Folder, PYTORCH_CONTAINER, Program, Setting};
 use crate::limits::{self, Check, refuse};
 use crate::quote::{self, python_bool};
 use crate::target::Definition;
@@ -123,7 +123,7 @@ fn limits(scenario: &Scenario) -> Check {
             "cannot capture real routing in a CUDA graph",
         ),
         (workload.moe_routing == Routing::Capacity, "moe_routing", "drops no tokens"),
-        (!workload.packing.joins_samples(), "packing", "always packs its sequences"),
+        (workload.packing != Packing::Documents, "packing", "always packs samples, and keeps them apart. Give documents"),
     ])
 }
 
@@ -153,10 +153,19 @@ fn write(draft: &mut Draft) -> Result<Vec<File>, InputError> {
             "It needs a tokenizer: `hf download {id} tokenizer.json tokenizer_config.json --local-dir tokenizer`."
         ));
     }
-    draft.note("The settings to fill in are at the top of job.py. torchtitan has no mock data, so the test streams C4.");
+    draft.note("torchtitan has no mock data, so the test streams C4.");
     draft.note("Its attention kernel is FlexAttention, which the forecast prices as flash2.");
     let program = Program {
         container: PYTORCH_CONTAINER,
+        settings: settings(draft),
+        folder: Folder {
+            inputs: r#""$DATA_PATH" "$TOKENIZER" "$CHECKPOINT""#,
+            saved: "checkpoint/step-*",
+            config: Some("job.py"),
+            used_without_data: true,
+            exported: "DATA_PATH TOKENIZER CHECKPOINT STEPS",
+            ..Folder::default()
+        },
         arguments: "export PYTHONPATH=\"$here:${PYTHONPATH:-}\"\nargs=(--module job --config job)"
             .into(),
         entry: "-m torchtitan.train".into(),
@@ -169,18 +178,24 @@ fn write(draft: &mut Draft) -> Result<Vec<File>, InputError> {
     Ok(files)
 }
 
+fn settings(draft: &Draft) -> Vec<Setting> {
+    let options = draft.options;
+    // A fine-tune must not start from random weights, whenever its data is filled in.
+    let (usual, weights) = match draft.workload.task {
+        Task::Pretrain => ("", "A folder of Hugging Face weights to start from. Empty takes random ones."),
+        _ => (USUAL_CHECKPOINT, "A folder with the Hugging Face weights to fine-tune."),
+    };
+    let tokenizer = "A folder with the model's tokenizer.json and tokenizer_config.json.";
+    let data = "A Hugging Face dataset or a folder, with a \"text\" column. Empty streams C4.";
+    vec![
+        Setting::path("TOKENIZER", or(&options.tokenizer, "./tokenizer"), tokenizer),
+        Setting::path("DATA_PATH", &options.data, data),
+        Setting::path("CHECKPOINT", or(&options.checkpoint, usual), weights),
+        Setting::output_dir(draft),
+    ]
+}
+
 impl Job<'_> {
-    fn assets(&self) -> &str {
-        or(&self.draft.options.tokenizer, "./tokenizer")
-    }
-
-    /// A fine-tune on real data must not start from random weights.
-    fn checkpoint(&self) -> &str {
-        let options = self.draft.options;
-        let needed = self.draft.workload.task != Task::Pretrain && !options.data.is_empty();
-        or(&options.checkpoint, if needed { USUAL_CHECKPOINT } else { "" })
-    }
-
     fn dense_layers(&self) -> usize {
         self.draft.model.all_layers().filter(|layer| layer.mlp == Some(Block::DenseMlp)).count()
     }

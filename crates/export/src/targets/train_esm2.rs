@@ -1,6 +1,8 @@
 //! BioNeMo's `train_esm2`, which `bionemo` launches and `bionemo-jet` benchmarks.
 
-use flopcast_model::{AttentionKernel, Loss, ModelKind, Precision, Scenario, Setup, Stages};
+use flopcast_model::{
+    AttentionKernel, Loss, ModelKind, Packing, Precision, Scenario, Setup, Stages, Task,
+};
 
 use crate::limits::{self, Check, refuse};
 
@@ -17,6 +19,7 @@ pub(super) fn esm2_limits(scenario: &Scenario) -> Check {
     limits::untuned(scenario)?;
     refuse([
         (!is_esm2, "model", "trains only ESM-2"),
+        (scenario.workload.task != Task::Pretrain, "task", "only pre-trains"),
         (scenario.cluster.gpu.architecture.is_amd(), "gpu", "needs NVIDIA GPUs"),
         (scenario.software.cuda_graphs, "cuda_graphs", "cannot capture CUDA graphs"),
         (
@@ -41,6 +44,11 @@ pub(super) fn limits(scenario: &Scenario) -> Check {
         ),
         (scenario.workload.precision == Precision::Tf32, "precision", "has no flag for tf32"),
         (software.loss != Loss::Full, "loss", "has only the full loss"),
+        (
+            scenario.workload.packing != Packing::PadMax,
+            "packing",
+            "pads each protein. Give pad-max",
+        ),
         (software.compile, "compile", "has no torch.compile"),
     ])
 }

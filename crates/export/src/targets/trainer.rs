@@ -2,12 +2,12 @@
 
 use askama::Template;
 use flopcast_model::{
-    AttentionKernel, Block, Engine, InputError, Loss, ModelKind, Offload, Optimizer, Precision,
-    Recompute, Routing, Scenario, Task,
+    AttentionKernel, Block, CUSTOM, Engine, InputError, Loss, ModelKind, Offload, Optimizer,
+    Packing, Precision, Recompute, Routing, Scenario, Task,
 };
 
 use crate::draft::or;
-use crate::launch::{PYTORCH_CONTAINER, Program, Runner, Setting};
+use crate::launch::{Counting, Folder, PYTORCH_CONTAINER, Program, Runner, Setting};
 use crate::limits::{self, Check, refuse};
 use crate::{Draft, File};
 
@@ -40,6 +40,16 @@ pub(super) fn limits(scenario: &Scenario) -> Check {
             "has only the full loss for this model",
         ),
         (software.attention == AttentionKernel::Flash1, "attention", "has no flash1"),
+        (
+            model.transformers_fallback(software.attention).is_some(),
+            "attention",
+            "lacks this kernel for this model. Leave it out",
+        ),
+        (
+            workload.packing == Packing::Documents && !model.transformers_keeps_samples_apart(),
+            "packing",
+            "cannot keep this model's packed samples apart. Give pad-max or stream",
+        ),
         (software.fp32_gradients, "fp32_gradients", "reduces gradients in the run's precision"),
         (software.cuda_graphs, "cuda_graphs", "cannot capture CUDA graphs"),
     ])
@@ -49,6 +59,11 @@ pub(super) fn limits(scenario: &Scenario) -> Check {
 pub(super) fn files(draft: &mut Draft) -> Result<Vec<File>, InputError> {
     let setup = draft.setup();
     let (workload, software) = (&setup.workload, &setup.software);
+    if draft.request.job.async_checkpoint == Some(true) {
+        return Err(
+            draft.refusal("async_checkpoint", "cannot save in the background. Leave it out")
+        );
+    }
     let on_deepspeed = software.engine == Engine::Deepspeed;
     let in_8_bits = workload.optimizer == Optimizer::AdamW8Bit;
     let packages = [
@@ -66,29 +81,16 @@ pub(super) fn files(draft: &mut Draft) -> Result<Vec<File>, InputError> {
     ];
     let packages: Vec<_> =
         packages.iter().filter(|(needed, _)| *needed).map(|(_, name)| *name).collect();
-    let (model, about) = (
-        or(&draft.options.checkpoint, &setup.model.hf_id),
-        if workload.task == Task::Pretrain {
-            "whose config.json gives the shape"
-        } else {
-            "to fine-tune"
-        },
-    );
-    let data = "A Hugging Face dataset, a folder or a file, with \"text\" or \"messages\". Empty runs on mock data.";
     let program = Program {
         container: PYTORCH_CONTAINER,
-        settings: vec![
-            Setting::new(
-                "MODEL",
-                model,
-                format!("The Hugging Face id or folder of the model {about}."),
-            ),
-            Setting::new("DATA_PATH", &draft.options.data, data),
-            Setting::new("TOKENIZER", &draft.options.tokenizer, "Empty takes the model's own."),
-            Setting::new("JOB_NAME", draft.name(), "The run's name in logs."),
-            Setting::output_dir(draft),
-            Setting::steps(draft),
-        ],
+        settings: settings(draft),
+        counting: Counting::Passes,
+        folder: Folder {
+            inputs: r#""$MODEL" "$DATA_PATH" "$TOKENIZER""#,
+            saved: "checkpoint-[0-9]* *.safetensors *model*.bin",
+            arguments: r#"args+=(--output_dir="$OUTPUT_DIR")"#.into(),
+            ..Folder::default()
+        },
         arguments: Arguments { draft, on_deepspeed }.to_string(),
         entry: "\"$here/train.py\"".into(),
         runner: if on_deepspeed { Runner::Torchrun } else { Runner::Accelerate },
@@ -104,6 +106,28 @@ pub(super) fn files(draft: &mut Draft) -> Result<Vec<File>, InputError> {
     let mut files = program.files(draft)?;
     files.insert(1, File::new("train.py", include_str!("../../templates/train.py")));
     Ok(files)
+}
+
+fn settings(draft: &Draft) -> Vec<Setting> {
+    let options = draft.options;
+    let about = if starts_from_scratch(draft) {
+        "whose config.json gives the shape"
+    } else {
+        "to start from"
+    };
+    let model = format!("The Hugging Face id or folder of the model {about}.");
+    let data = "A Hugging Face dataset, a folder or a file, with \"text\" or \"messages\". Empty runs on mock data.";
+    vec![
+        Setting::path("MODEL", or(&options.checkpoint, &draft.model.hf_id), model),
+        Setting::path("DATA_PATH", &options.data, data),
+        Setting::path("TOKENIZER", &options.tokenizer, "Empty takes the model's own."),
+        Setting::new("JOB_NAME", draft.name(), "The run's name in logs."),
+        Setting::output_dir(draft),
+    ]
+}
+
+fn starts_from_scratch(draft: &Draft) -> bool {
+    draft.workload.task == Task::Pretrain && draft.options.checkpoint.is_empty()
 }
 
 impl Arguments<'_> {

@@ -4,6 +4,7 @@ mod check;
 mod layers;
 mod liger;
 mod megatron;
+mod transformers;
 
 pub use layers::{Block, Layer};
 

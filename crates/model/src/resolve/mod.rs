@@ -1,5 +1,6 @@
 //! From a request to a setup, and back.
 
+mod abilities;
 mod batch;
 mod cluster;
 mod framework;
@@ -52,7 +53,13 @@ impl Request {
         let mut model = self.architecture(catalog)?;
         let cluster = cluster::resolve(self, catalog, purpose)?;
         let mut workload = workload::resolve(self, &model, &cluster, purpose)?;
-        let software = software::resolve(self, &model, &workload, &cluster, purpose);
+        let mut software = software::resolve(self, &model, &workload, &cluster, purpose);
+        if purpose == Purpose::Plan {
+            workload.packing = abilities::packing(self, &model, &workload, &software);
+            // The usual attention kernel depends on the packing.
+            software = software::resolve(self, &model, &workload, &cluster, purpose);
+            abilities::choose_attention(self, &model, &mut software);
+        }
         // Transformers does not build multi-token prediction layers.
         if software.framework == Framework::HfTrainer && model.mtp_layers > 0 {
             Arc::make_mut(&mut model).mtp_layers = 0;

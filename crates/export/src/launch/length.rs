@@ -1,0 +1,114 @@
+//! How long a job runs: the settings and the bash that give STEPS or EPOCHS.
+
+use askama::Template;
+use flopcast_model::InputError;
+use flopcast_report::format;
+
+use super::Setting;
+use crate::Draft;
+
+/// Enough for a steady step time, after compilation and warm-up.
+pub(crate) const TEST_STEPS: u64 = 50;
+/// The frameworks keep step counts in 32 bits.
+pub(crate) const MOST_STEPS: f64 = 2e9;
+
+/// What a program can tell of its data's size.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Counting {
+    /// Nothing: it streams the data for a number of steps.
+    #[default]
+    Steps,
+    /// The script can count the tokens in Megatron's `.bin` file.
+    Tokens,
+    /// It takes a number of passes, or of steps.
+    Passes,
+    /// It takes only a whole number of passes.
+    WholePasses,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Planned {
+    Steps(u64),
+    Passes(f64),
+    Open,
+}
+
+/// Its bash also sets `is_whole` to 1 for a run that is no shorter than planned.
+#[derive(Template)]
+#[template(path = "length.sh.jinja", escape = "none")]
+pub(crate) struct Length {
+    planned: Planned,
+    counting: Counting,
+    has_data: bool,
+    tokens_per_step: f64,
+}
+
+impl Length {
+    pub fn new(draft: &mut Draft, counting: Counting) -> Result<Self, InputError> {
+        let (job, workload) = (&draft.request.job, &draft.setup().workload);
+        let passes = job.epochs.unwrap_or(1.0);
+        let steps = job.steps(workload)?;
+        let guesses_steps = workload.packing.joins_samples() && workload.mean_seq_len.is_none();
+        let planned = match (counting, steps) {
+            (Counting::WholePasses, _) if passes.fract() > 0.0 => {
+                return Err(draft.refusal("epochs", "makes only whole passes. Give a whole number"));
+            }
+            (Counting::WholePasses, _) if job.tokens.is_some() => {
+                return Err(draft.refusal("tokens", "counts images. Give samples and epochs"));
+            }
+            (Counting::WholePasses, _) => Planned::Passes(passes),
+            (Counting::Passes, _) if job.tokens.is_none() || job.epochs.is_some() => {
+                Planned::Passes(passes)
+            }
+            (Counting::Tokens, _) if job.samples.is_some() => Planned::Passes(passes),
+            (Counting::Steps, _) if job.samples.is_some() && guesses_steps => {
+                let reason = "packs samples and cannot count them. Give mean_seq_len, or tokens";
+                return Err(draft.refusal("samples", reason));
+            }
+            (_, Some(steps)) if steps > MOST_STEPS => {
+                let field = if job.tokens.is_some() { "tokens" } else { "samples" };
+                return Err(draft.refusal(field, "cannot count so many steps. Give a larger batch"));
+            }
+            (_, Some(steps)) => Planned::Steps(steps as u64),
+            (_, None) => Planned::Open,
+        };
+        let has_data = !draft.options.data.is_empty();
+        match (planned, has_data) {
+            (Planned::Open, true) => {
+                draft.note("The job has no length, so it starts only with STEPS set. Or export it with --tokens.");
+            }
+            (Planned::Passes(_), true) if steps.is_none() => {
+                draft
+                    .note("It makes one pass over the data. Give --samples for its time and cost.");
+            }
+            _ => {}
+        }
+        Ok(Self { planned, counting, has_data, tokens_per_step: workload.tokens_per_step() })
+    }
+
+    pub fn settings(&self) -> Vec<Setting> {
+        let steps = |default: String, empty: &str| {
+            let help =
+                format!("Optimizer steps. Empty runs {empty}, or {TEST_STEPS} without DATA_PATH.");
+            Setting::new("STEPS", default, help)
+        };
+        match self.planned {
+            Planned::Steps(all) => {
+                let default = if self.has_data { all.to_string() } else { String::new() };
+                vec![steps(default, &format!("all {}", format::whole(all as f64)))]
+            }
+            Planned::Open => {
+                let help = format!(
+                    "Optimizer steps, which data needs. A test without data runs {TEST_STEPS}."
+                );
+                vec![Setting::new("STEPS", "", help)]
+            }
+            Planned::Passes(passes) => {
+                let epochs = Setting::new("EPOCHS", passes, "Passes over the data.");
+                let takes_steps = self.counting != Counting::WholePasses;
+                let steps = takes_steps.then(|| steps(String::new(), "the EPOCHS"));
+                [epochs].into_iter().chain(steps).collect()
+            }
+        }
+    }
+}

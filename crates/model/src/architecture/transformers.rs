@@ -1,0 +1,34 @@
+//! What the models' classes in Transformers 5.23 can run.
+
+use super::{Architecture, Block, ModelKind};
+use crate::AttentionKernel;
+
+const WIDEST_FLASH_HEAD: u32 = 256;
+/// The `model_type`s that decline FlashAttention for a reason that their shape does not show.
+const WITHOUT_FLASH: [&str; 2] = ["llama4", "llama4_text"];
+
+impl Architecture {
+    /// Whether samples that share a sequence stay apart. Recurrent and compressing layers carry
+    /// state across their bounds, and encoders and attention with sinks ignore them.
+    pub fn transformers_keeps_samples_apart(&self) -> bool {
+        self.kind == ModelKind::Decoder
+            && !(self.has_any(Block::is_recurrent) || self.needs_unfused_attention())
+    }
+
+    /// The kernel that must stand in for `wanted`, where the model's class lacks that one.
+    pub fn transformers_fallback(&self, wanted: AttentionKernel) -> Option<AttentionKernel> {
+        let lacks_flash = self.index_heads > 0
+            || self.head_dim.max(self.global_head_dim) > WIDEST_FLASH_HEAD
+            || WITHOUT_FLASH.contains(&self.hf_type.as_str());
+        match wanted {
+            AttentionKernel::Unfused => None,
+            _ if self.needs_unfused_attention() => Some(AttentionKernel::Unfused),
+            AttentionKernel::Cudnn => None,
+            _ => lacks_flash.then_some(AttentionKernel::Cudnn),
+        }
+    }
+
+    fn needs_unfused_attention(&self) -> bool {
+        self.attention_sinks || self.o_lora_rank > 0
+    }
+}
