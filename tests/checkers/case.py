@@ -25,10 +25,7 @@ class Case:
     def writes_to(self, folder: str) -> bool:
         """Whether this is the output folder that was asked for, or a test's within it."""
         asked = self.options.output_dir
-        return (
-            asked is None
-            or re.fullmatch(re.escape(asked) + r"(/run-\d+)?", folder) is not None
-        )
+        return asked is None or re.fullmatch(re.escape(asked) + r"(/run-\d+)?", folder) is not None
 
 
 def same(**pairs: tuple[Any, Any]) -> None:

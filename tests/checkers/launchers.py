@@ -16,11 +16,7 @@ SBATCH_OPTIONS = """job-name nodes ntasks-per-node gpus-per-node cpus-per-gpu me
 SCHEDULERS = {
     "torchrun": {"MASTER_ADDR": "node-1", "NODE_RANK": "0"},
     "slurm": {"SLURM_JOB_ID": "7", "SLURM_JOB_NODELIST": "node-[1-2]"},
-    "kubernetes": {
-        "PET_MASTER_ADDR": "node-1",
-        "PET_MASTER_PORT": "29400",
-        "PET_NODE_RANK": "0",
-    },
+    "kubernetes": {"PET_MASTER_ADDR": "node-1", "PET_MASTER_PORT": "29400", "PET_NODE_RANK": "0"},
 }
 
 
@@ -40,9 +36,7 @@ class Call:
 
 def run(case: Case, script: Path) -> list[Call]:
     """Every call that the script makes, in order, once it has passed shellcheck."""
-    linted = subprocess.run(
-        ["shellcheck", script], capture_output=True, text=True, check=False
-    )
+    linted = subprocess.run(["shellcheck", script], capture_output=True, text=True, check=False)
     assert linted.returncode == 0, linted.stdout
     return record(case, script)
 
@@ -67,9 +61,7 @@ def record(case: Case, script: Path, **variables: str) -> list[Call]:
     calls = []
     for path in sorted(records.glob("*.env")):
         program, *words = fields(path.with_suffix(""))
-        calls.append(
-            Call(program, words, dict(pair.split("=", 1) for pair in fields(path)))
-        )
+        calls.append(Call(program, words, dict(pair.split("=", 1) for pair in fields(path))))
     return calls
 
 
@@ -78,9 +70,7 @@ def start(case: Case) -> Call:
     plan, on_slurm = case.plan, case.launcher == "slurm"
     script = case.files / ("train.sbatch" if on_slurm else "train.sh")
     text = script.read_text()
-    assert f"{plan.tokens_per_s_per_gpu:,.0f} tokens/s/GPU" in text, (
-        "the header lacks the forecast"
-    )
+    assert f"{plan.tokens_per_s_per_gpu:,.0f} tokens/s/GPU" in text, "the header lacks the forecast"
     calls = run(case, script)
     job, programs = calls[-1], [call.program for call in calls]
     tests = [call for call in calls if call.words[-1].endswith("/nccl_test.py")]
@@ -93,10 +83,7 @@ def start(case: Case) -> Call:
         compile((case.files / "nccl_test.py").read_text(), "nccl_test.py", "exec")
     if on_slurm:
         check_sbatch(case, text, job)
-        assert case.options.container in (
-            None,
-            job_step(calls).after("--container-image"),
-        )
+        assert case.options.container in (None, job_step(calls).after("--container-image"))
         if "\nDATA_PATH=" in text:
             check_mounts(case, script)
     if case.launcher == "kubernetes":
@@ -146,7 +133,5 @@ def program(case: Case, job: Call) -> tuple[str, list[str]]:
         processes=(int(args.nproc_per_node), case.plan.gpus_per_node),
     )
     meets_at = args.rdzv_endpoint.partition(":")[0] or args.master_addr
-    assert args.standalone if case.plan.nodes == 1 else meets_at == "node-1", (
-        "no rendezvous"
-    )
+    assert args.standalone if case.plan.nodes == 1 else meets_at == "node-1", "no rendezvous"
     return args.training_script, args.training_script_args

@@ -24,9 +24,7 @@ def check_train_job(case: Case) -> None:
     text = (case.files / "trainjob.yaml").read_text()
     job = yaml.safe_load(text)
     # The class drops keys that it does not know.
-    assert TrainerV1alpha1TrainJob.from_dict(job).to_dict() == job, (
-        "unknown TrainJob key"
-    )
+    assert TrainerV1alpha1TrainJob.from_dict(job).to_dict() == job, "unknown TrainJob key"
     assert re.fullmatch(LABEL, job["metadata"]["name"])
     trainer = job["spec"]["trainer"]
     limits = trainer["resourcesPerNode"]["limits"]
@@ -41,13 +39,7 @@ def check_train_job(case: Case) -> None:
     same(
         nodes=(trainer["numNodes"], case.plan.nodes),
         processes=(trainer["numProcPerNode"], case.plan.gpus_per_node),
-        gpus=(
-            int(limits.get("nvidia.com/gpu") or limits["amd.com/gpu"]),
-            case.plan.gpus_per_node,
-        ),
+        gpus=(int(limits.get("nvidia.com/gpu") or limits["amd.com/gpu"]), case.plan.gpus_per_node),
         sidecar=("metadata" in pod, "PersistentVolume" in found),
-        files=(
-            stored,
-            needed - {"trainjob.yaml", "volume.yaml", "gcsfuse.yaml", "mount.sh"},
-        ),
+        files=(stored, needed - {"trainjob.yaml", "volume.yaml", "gcsfuse.yaml", "mount.sh"}),
     )

@@ -32,17 +32,13 @@ for module in (rope_utils, moe_utils):
             setattr(module, name, MagicMock())
 
 
-def fused_adam(
-    master_weight_dtype, exp_avg_dtype, exp_avg_sq_dtype, use_decoupled_grad
-) -> None:
+def fused_adam(master_weight_dtype, exp_avg_dtype, exp_avg_sq_dtype, use_decoupled_grad) -> None:
     """The signature by which Megatron recognises a precision-aware optimizer."""
 
 
 def stub_hardware(case: Case) -> None:
     major, minor = CAPABILITIES.get(case.plan.generation, (9, 0))
-    properties = SimpleNamespace(
-        major=major, minor=minor, name=f"NVIDIA {case.plan.gpu.upper()}"
-    )
+    properties = SimpleNamespace(major=major, minor=minor, name=f"NVIDIA {case.plan.gpu.upper()}")
     torch.cuda.get_device_capability = lambda *_: (major, minor)
     torch.cuda.get_device_properties = lambda *_: properties
     torch.cuda.current_device = lambda: "cpu"
@@ -51,15 +47,11 @@ def stub_hardware(case: Case) -> None:
     if case.plan.offload == "optimizer":
         for name in ("transformer_engine", "transformer_engine.pytorch"):
             sys.modules.setdefault(name, MagicMock())
-        sys.modules["transformer_engine.pytorch.optimizers"] = SimpleNamespace(
-            FusedAdam=fused_adam
-        )
+        sys.modules["transformer_engine.pytorch.optimizers"] = SimpleNamespace(FusedAdam=fused_adam)
 
 
 def start_groups(gpus: int, **sizes: Any) -> None:
-    torch.distributed.init_process_group(
-        "fake", store=FakeStore(), rank=0, world_size=gpus
-    )
+    torch.distributed.init_process_group("fake", store=FakeStore(), rank=0, world_size=gpus)
     parallel_state.initialize_model_parallel(create_gloo_process_groups=False, **sizes)
 
 
@@ -68,9 +60,7 @@ def stop_groups() -> None:
     torch.distributed.destroy_process_group()
 
 
-def check(
-    case: Case, config: Any, ddp: Any, optimizer: Any, hybrid_pattern: str | None
-) -> None:
+def check(case: Case, config: Any, ddp: Any, optimizer: Any, hybrid_pattern: str | None) -> None:
     """Holds validated configs to the plan, and to the rules that only a running job meets."""
     check_settings(case, config, ddp, optimizer)
     plan, tp = case.plan, config.tensor_model_parallel_size
@@ -112,15 +102,8 @@ def check_settings(case: Case, config: Any, ddp: Any, optimizer: Any) -> None:
         "layers": ("full", "block", int(layers or 0) // plan.vp),
         "full": ("full", "uniform", 1),
     }
-    recomputed = (
-        config.recompute_granularity,
-        config.recompute_method,
-        config.recompute_num_layers,
-    )
-    holders, fp8_recipe = (
-        plan.dp * plan.cp,
-        getattr(config.fp8_recipe, "value", config.fp8_recipe),
-    )
+    recomputed = config.recompute_granularity, config.recompute_method, config.recompute_num_layers
+    holders, fp8_recipe = plan.dp * plan.cp, getattr(config.fp8_recipe, "value", config.fp8_recipe)
     same(
         tp=(config.tensor_model_parallel_size, plan.tp),
         pp=(config.pipeline_model_parallel_size, plan.pp),
@@ -130,16 +113,10 @@ def check_settings(case: Case, config: Any, ddp: Any, optimizer: Any) -> None:
         sequence_parallel=(config.sequence_parallel, plan.sequence_parallel),
         tp_overlap=(config.tp_comm_overlap, plan.tp_overlap),
         recompute=(recomputed, recomputes[kind]),
-        attention=(
-            config.attention_backend.name,
-            BACKENDS.get(plan.attention, "flash"),
-        ),
+        attention=(config.attention_backend.name, BACKENDS.get(plan.attention, "flash")),
         loss=(config.cross_entropy_loss_fusion, plan.loss == "fused"),
         graphs=(config.cuda_graph_impl != "none", plan.cuda_graphs),
-        fp16=(
-            (config.fp16, config.bf16),
-            (plan.precision == "fp16", plan.precision != "fp16"),
-        ),
+        fp16=((config.fp16, config.bf16), (plan.precision == "fp16", plan.precision != "fp16")),
         fp8=(config.fp8 and fp8_recipe, RECIPES.get(plan.precision)),
         fp4=(bool(config.fp4), plan.precision == "nvfp4"),
         fp8_weights=(ddp.fp8_param_gather, plan.precision == "fp8"),
@@ -153,21 +130,14 @@ def check_settings(case: Case, config: Any, ddp: Any, optimizer: Any) -> None:
             plan.shard_group or holders,
         ),
         muon=("muon" in optimizer.optimizer, plan.optimizer == "muon"),
-        offloads_optimizer=(
-            optimizer.optimizer_cpu_offload,
-            plan.offload == "optimizer",
-        ),
+        offloads_optimizer=(optimizer.optimizer_cpu_offload, plan.offload == "optimizer"),
         offloads_layers=(config.cpu_offloading, plan.offload.startswith("activations")),
     )
     if holders > 1:
         shards = (
-            optimizer.use_distributed_optimizer
-            or optimizer.use_layer_wise_distributed_optimizer
+            optimizer.use_distributed_optimizer or optimizer.use_layer_wise_distributed_optimizer
         )
-        same(
-            shards=(shards, plan.sharding != "none"),
-            overlaps=(ddp.overlap_grad_reduce, True),
-        )
+        same(shards=(shards, plan.sharding != "none"), overlaps=(ddp.overlap_grad_reduce, True))
     if case.shape.experts:
         is_flexible = config.moe_token_dispatcher_type == "flex"
         dispatcher = config.moe_flex_dispatcher_backend if is_flexible else "alltoall"
@@ -176,14 +146,8 @@ def check_settings(case: Case, config: Any, ddp: Any, optimizer: Any) -> None:
             top_k=(config.moe_router_topk, case.shape.top_k),
             dispatcher=(dispatcher, plan.moe_dispatcher),
             moe_overlap=(config.overlap_moe_expert_parallel_comm, plan.moe_overlap),
-            forced=(
-                config.moe_router_force_load_balancing,
-                plan.moe_routing == "forced",
-            ),
-            drops=(
-                config.moe_expert_capacity_factor is not None,
-                plan.moe_routing == "capacity",
-            ),
+            forced=(config.moe_router_force_load_balancing, plan.moe_routing == "forced"),
+            drops=(config.moe_expert_capacity_factor is not None, plan.moe_routing == "capacity"),
         )
 
 

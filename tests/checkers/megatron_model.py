@@ -23,18 +23,14 @@ def weights(*shape: int) -> torch.nn.Parameter:
 
 
 class Linear(torch.nn.Module):
-    def __init__(
-        self, input_size: int, output_size: int, *, bias: bool, **_: Any
-    ) -> None:
+    def __init__(self, input_size: int, output_size: int, *, bias: bool, **_: Any) -> None:
         super().__init__()
         self.weight = weights(output_size, input_size)
         self.bias = weights(output_size) if bias else None
 
 
 class GroupedLinear(Linear):
-    def __init__(
-        self, count: int, input_size: int, output_size: int, **options: Any
-    ) -> None:
+    def __init__(self, count: int, input_size: int, output_size: int, **options: Any) -> None:
         super().__init__(input_size, count * output_size, **options)
 
 
@@ -42,15 +38,11 @@ class Norm(torch.nn.Module):
     def __init__(self, config: Any, hidden_size: int, *_: Any, **__: Any) -> None:
         super().__init__()
         self.weight = weights(hidden_size)
-        self.bias = (
-            weights(hidden_size) if config.normalization == "LayerNorm" else None
-        )
+        self.bias = weights(hidden_size) if config.normalization == "LayerNorm" else None
 
 
 class NormLinear(Linear):
-    def __init__(
-        self, input_size: int, output_size: int, *, config: Any, **options: Any
-    ) -> None:
+    def __init__(self, input_size: int, output_size: int, *, config: Any, **options: Any) -> None:
         super().__init__(input_size, output_size, **options)
         self.norm = Norm(config, input_size)
 
@@ -110,9 +102,7 @@ UNSET = "fp8 fp4 recompute_granularity pipeline_model_parallel_layout"
 def stand_in_for_kernels() -> None:
     for name, module in list(sys.modules.items()):
         if name.startswith("megatron.core."):
-            vars(module).update(
-                {key: STAND_INS[key] for key in STAND_INS.keys() & vars(module)}
-            )
+            vars(module).update({key: STAND_INS[key] for key in STAND_INS.keys() & vars(module)})
     gpt_layer_specs.HAVE_TE = moe_layer.HAVE_TE = True
     mamba_mixer.ExtendedRMSNorm = GatedNorm
     torch.cuda.current_device = lambda: "meta"
@@ -124,9 +114,7 @@ def stand_in_for_kernels() -> None:
     hybrid_block.TENorm = Norm
 
 
-def build(
-    config: Any, builder: Callable[[ProcessGroupCollection], Any]
-) -> torch.nn.Module:
+def build(config: Any, builder: Callable[[ProcessGroupCollection], Any]) -> torch.nn.Module:
     """The whole model on one rank. `config` is the transformer config that `builder` reads."""
     vars(config).update(UNSPLIT | dict.fromkeys(SWITCHED_OFF.split(), False))
     vars(config).update(dict.fromkeys(UNSET.split()))

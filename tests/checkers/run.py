@@ -38,9 +38,7 @@ def failure(check: Callable[[Case], None], folder: Path) -> str:
             verdict.write_text("")
         except BaseException:  # noqa: BLE001  Parsers refuse by exiting.
             sys.stderr.flush()
-            verdict.write_text(
-                traceback.format_exc() + (folder / "log").read_text()[-400:]
-            )
+            verdict.write_text(traceback.format_exc() + (folder / "log").read_text()[-400:])
         os._exit(0)
     _, status = os.wait()
     return f"the checker died with status {status}" if status else verdict.read_text()
@@ -70,14 +68,10 @@ def main(name: str, folder: Path) -> int:
     for number, (file, old, new, reason) in enumerate(checker.BREAKAGES):
         message = failure(checker.check, broken_copy(cases[0], number, file, old, new))
         if reason not in message:
-            faults.append(
-                f"{new!r} in {file} was not refused for {reason!r}:\n{message}"
-            )
+            faults.append(f"{new!r} in {file} was not refused for {reason!r}:\n{message}")
     print("\n".join(faults), file=sys.stderr)
     seconds = time.monotonic() - start
-    print(
-        f"{name}: {passed} passed, {len(checker.BREAKAGES)} broken ones tried, {seconds:.0f} s"
-    )
+    print(f"{name}: {passed} passed, {len(checker.BREAKAGES)} broken ones tried, {seconds:.0f} s")
     return bool(faults)
 
 

@@ -13,26 +13,18 @@ PRECISIONS = {"bf16": "bf16-mixed", "fp16": "fp16-mixed", "fp32": "fp32"}
 
 
 def check(plan: Fields, words: list[str]) -> dict[str, str]:
-    flags = {
-        word.partition("=")[0].removeprefix("--"): word.partition("=")[2]
-        for word in words
-    }
+    flags = {word.partition("=")[0].removeprefix("--"): word.partition("=")[2] for word in words}
     known(flags, FLAGS, "flag")
     size = {flag: int(value) for flag, value in flags.items() if value.isdigit()}
     tp, pp = size["tensor-model-parallel-size"], size["pipeline-model-parallel-size"]
     gpus, layers = size["num-nodes"] * size["num-gpus"], size["num-layers"]
     first = size.get("decoder-first-pipeline-num-layers", layers // pp)
-    batch = (
-        size["micro-batch-size"] * size["accumulate-grad-batches"] * gpus / (tp * pp)
-    )
+    batch = size["micro-batch-size"] * size["accumulate-grad-batches"] * gpus / (tp * pp)
     assert size["num-attention-heads"] % tp == 0
     same(
         global_batch=(batch, plan.global_batch),
         sizes=((gpus, tp, pp), (plan.gpus, plan.tp, plan.pp)),
-        chunk_layers=(
-            [first] + [(layers - first) / max(pp - 1, 1)] * (pp - 1),
-            plan.chunk_layers,
-        ),
+        chunk_layers=([first] + [(layers - first) / max(pp - 1, 1)] * (pp - 1), plan.chunk_layers),
         widths=(
             (size["hidden-size"], size["ffn-hidden-size"]),
             (plan.shape.hidden, plan.shape.ffn),

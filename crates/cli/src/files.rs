@@ -1,12 +1,13 @@
 //! Reading within a limit, and writing that leaves no half-written file.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::Path;
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use flopcast_model::InputError;
-use tempfile::NamedTempFile;
+
+use crate::staged::Staged;
 
 /// A file, and its length where it has one. The path `-` is standard input.
 pub fn open(path: &Path) -> Result<(Box<dyn Read>, u64)> {
@@ -51,12 +52,19 @@ pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     write_all(&[NewFile { path, contents: contents.as_ref(), executable: false }])
 }
 
-/// Writes files, and makes their folders. None is replaced until all are on disk.
+/// Writes files, and makes their folders. None is replaced until all are on disk. Scripts go first
+/// and come back last, so that a kill leaves none to start a mix of old and new files.
 pub fn write_all(files: &[NewFile]) -> Result<()> {
     let failed = |file: &NewFile| format!("cannot write {}", file.path.display());
-    let staged = files.iter().map(|file| stage(file).with_context(|| failed(file)));
-    for (file, staged) in files.iter().zip(staged.collect::<Result<Vec<_>>>()?) {
-        staged.persist(file.path).map_err(|error| error.error).with_context(|| failed(file))?;
+    let staged = files.iter().map(|file| Ok((file, stage(file).with_context(|| failed(file))?)));
+    let mut staged = staged.collect::<Result<Vec<_>>>()?;
+    let is_old_script = |file: &&NewFile| file.executable && files.len() > 1 && file.path.exists();
+    for file in files.iter().filter(is_old_script) {
+        fs::remove_file(file.path).with_context(|| failed(file))?;
+    }
+    staged.sort_by_key(|(file, _)| file.executable);
+    for (file, staged) in staged {
+        staged.place(file.path).with_context(|| failed(file))?;
     }
     Ok(())
 }
@@ -85,26 +93,16 @@ fn folder_of(path: &Path) -> Result<&Path> {
     Ok(folder)
 }
 
-/// The contents in a temporary file beside their destination, so that a rename can place them.
-fn stage(file: &NewFile) -> Result<NamedTempFile> {
+fn stage(file: &NewFile) -> Result<Staged> {
     let folder = folder_of(file.path)?;
     fs::create_dir_all(folder)?;
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::PermissionsExt;
-        let mode = if file.executable { 0o777 } else { 0o666 };
-        builder.permissions(fs::Permissions::from_mode(mode));
-    }
-    let staged = builder.tempfile_in(folder)?;
-    // Through the plain file, whose errors do not name the temporary path.
-    staged.as_file().write_all(file.contents)?;
-    staged.as_file().sync_all()?;
-    Ok(staged)
+    Ok(Staged::new(folder, file.contents, file.executable)?)
 }
 
 #[cfg(test)]
 mod tests {
+    use tempfile::NamedTempFile;
+
     use super::*;
 
     #[test]

@@ -12,6 +12,7 @@ mod measured;
 mod offers;
 mod output;
 mod setup;
+mod staged;
 mod tables;
 
 use std::process::ExitCode;

@@ -24,6 +24,37 @@ fn nothing_is_replaced_without_force() {
 }
 
 #[test]
+fn force_removes_the_rest_of_an_earlier_export_and_nothing_else() {
+    let folder = tempfile::tempdir().unwrap();
+    let export = |flags: &str| {
+        flopcast_in(folder.path(), &format!("export {LLAMA} --out . --force {flags}")).exits(0)
+    };
+    export("--target deepspeed --top 4 --launcher kubernetes --nccl-test");
+    let mine = ["3/results/model.safetensors", "3/job.py", "train.py"];
+    fs::create_dir(folder.path().join("3/results")).unwrap();
+    mine.iter().for_each(|path| fs::write(folder.path().join(path), "mine").unwrap());
+    export("--target megatron --top 2 --launcher slurm").prints("Removed").prints("4/train.sh");
+    let names = |path: &str| {
+        let entries = fs::read_dir(folder.path().join(path)).unwrap();
+        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name()).collect();
+        names.sort();
+        names
+    };
+    assert_eq!(names("."), ["1", "2", "3", "train.py"]);
+    assert_eq!(names("1"), ["train.sbatch"]);
+    assert_eq!(names("3"), ["job.py", "results"]);
+}
+
+#[test]
+fn weights_to_start_from_do_not_read_back_as_a_fine_tune() {
+    let folder = tempfile::tempdir().unwrap();
+    let flags = "--checkpoint /stage1 --data /d --tokens 1B --out .";
+    flopcast_in(folder.path(), &format!("export --target megatron {LLAMA} {flags}")).exits(0);
+    let plan = flopcast_in(folder.path(), "plan --from train.sh --json").json();
+    assert_eq!(plan["plans"][0]["setup"]["task"], "pretrain");
+}
+
+#[test]
 fn the_headers_command_writes_the_same_file() {
     let folders = [(); 2].map(|()| tempfile::tempdir().unwrap());
     let script = |at: usize| fs::read_to_string(folders[at].path().join("train.sbatch")).unwrap();
@@ -75,13 +106,19 @@ fn a_failed_write_keeps_the_old_files_whole() {
         entries.map(|entry| fs::read(entry.unwrap().path()).unwrap()).collect()
     };
     let before = contents();
-    let limited = format!("trap '' XFSZ; ulimit -f 1; exec \"$0\" {command} --name other");
-    let output = std::process::Command::new("sh")
-        .args(["-c", &limited, env!("CARGO_BIN_EXE_flopcast")])
-        .current_dir(folder.path())
-        .output()
-        .unwrap();
+    let limited = |start: &str| {
+        let line = format!("{start} ulimit -c 0; ulimit -f 1; exec \"$0\" {command} --name other");
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", &line, env!("CARGO_BIN_EXE_flopcast")]).current_dir(folder.path());
+        shell.output().unwrap()
+    };
+    let output = limited("trap '' XFSZ;");
     assert!(String::from_utf8_lossy(&output.stderr).contains("cannot write"));
     assert_eq!(output.status.code(), Some(2));
     assert_eq!(contents(), before);
+    // Without the trap, the limit kills it in the write.
+    if cfg!(target_os = "linux") {
+        assert_eq!(limited("").status.code(), None);
+        assert_eq!(contents(), before);
+    }
 }

@@ -7,6 +7,8 @@ use flopcast_report::format::{counted, days, gib, percent, range, seconds, usd, 
 
 use crate::{Draft, quote};
 
+/// How a file says that flopcast wrote it.
+pub const MARK: &str = "Written by flopcast";
 const WIDTH: usize = 96;
 
 impl Draft<'_> {
@@ -14,7 +16,7 @@ impl Draft<'_> {
     /// of the user's text.
     pub fn header(&self) -> String {
         let (cluster, workload, plan) = (&self.cluster, &self.workload, &self.plans[0]);
-        let mut lines = wrap(&format!("Written by flopcast for {}.", self.target.release()));
+        let mut lines = wrap(&format!("{MARK} for {}.", self.target.release()));
         lines.push(String::new());
         lines.extend(wrap(&format!(
             "{} ({}, {}) on {} x {} in {}, with {} of {} tokens a step.",

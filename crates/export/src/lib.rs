@@ -18,6 +18,7 @@ use flopcast_model::{Catalog, Constants, InputError, Plan, Request, SearchOption
 use serde::{Deserialize, Serialize};
 
 use draft::Draft;
+pub use header::MARK;
 pub use options::{ExportOptions, Launcher};
 pub use targets::Target;
 

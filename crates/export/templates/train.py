@@ -24,24 +24,10 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 IGNORED = -100
 MASKED_SHARE = 0.15
 # Text never reaches these, so they stay frozen.
-TOWERS = {
-    "visual",
-    "vision_tower",
-    "vision_model",
-    "audio_tower",
-    "multi_modal_projector",
-}
+TOWERS = {"visual", "vision_tower", "vision_model", "audio_tower", "multi_modal_projector"}
 TOWERS |= {"embed_vision", "embed_audio"}
 # The modules of routers, routed experts and indexers, which get no adapters.
-UNADAPTED = {
-    "experts",
-    "gate",
-    "router",
-    "shared_expert_gate",
-    "indexer",
-    "compressor",
-    "o_a_proj",
-}
+UNADAPTED = {"experts", "gate", "router", "shared_expert_gate", "indexer", "compressor", "o_a_proj"}
 # Fewer samples are tokenised sooner than another process starts.
 SAMPLES_FOR_A_PROCESS = 20_000
 
@@ -87,11 +73,7 @@ class RandomRows(torch.utils.data.Dataset):
         return self.rows
 
     def __getitem__(self, index: int) -> Row:
-        draw, length, mean = (
-            random.Random(index),
-            self.job.max_seq_length,
-            self.job.mean_seq_len,
-        )
+        draw, length, mean = (random.Random(index), self.job.max_seq_length, self.job.mean_seq_len)
         tokens = draw.choices(range(self.vocabulary), k=length)
         bounds = [0, length]
         if mean and self.job.packing == "pad-max":
@@ -130,9 +112,7 @@ class Rows(torch.utils.data.Dataset):
         first = bisect.bisect_right(self.starts, start) - 1
         found = self.samples[first : bisect.bisect_left(self.starts, end)]
         cut = slice(start - self.starts[first], end - self.starts[first])
-        tokens, labels = (
-            list(itertools.chain(*found[name])) for name in ("tokens", "labels")
-        )
+        tokens, labels = (list(itertools.chain(*found[name])) for name in ("tokens", "labels"))
         return [(tokens[cut], labels[cut])]
 
 
@@ -225,30 +205,17 @@ def load_config(job: Job) -> Any:
 
 def attention_kernel(job: Job) -> str:
     wanted = job.attn_implementation
-    if (
-        wanted == "flash_attention_2"
-        and not transformers.utils.is_flash_attn_2_available()
-    ):
-        print(
-            "flash-attn is missing, so PyTorch's own attention kernels run.",
-            file=sys.stderr,
-        )
+    if wanted == "flash_attention_2" and not transformers.utils.is_flash_attn_2_available():
+        print("flash-attn is missing, so PyTorch's own attention kernels run.", file=sys.stderr)
         return "sdpa"
     return wanted
 
 
 def load_model(job: Job, config: Any, attention: str) -> Any:
     dtype = getattr(torch, job.dtype)
-    kind = (
-        transformers.AutoModelForMaskedLM
-        if job.masked_lm
-        else transformers.AutoModelForCausalLM
-    )
+    kind = transformers.AutoModelForMaskedLM if job.masked_lm else transformers.AutoModelForCausalLM
     options = {"dtype": dtype, "attn_implementation": attention}
-    if (
-        not job.masked_lm
-        and type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
-    ):
+    if not job.masked_lm and type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
         kind = transformers.AutoModelForImageTextToText
     if job.random_weights:
         return kind.from_config(config, **options)
@@ -278,9 +245,7 @@ def with_adapters(model: Any, job: Job, args: transformers.TrainingArguments) ->
     for name, module in model.named_modules():
         path = name.split(".")
         is_linear = isinstance(module, torch.nn.Linear | transformers.Conv1D)
-        in_block = any(part.isdigit() for part in path) and (
-            UNADAPTED | TOWERS
-        ).isdisjoint(path)
+        in_block = any(part.isdigit() for part in path) and (UNADAPTED | TOWERS).isdisjoint(path)
         in_attention = not {"self_attn", "attn", "attention"}.isdisjoint(path) or (
             path[-1] in ("q_proj", "k_proj", "v_proj", "o_proj")
         )
@@ -305,9 +270,7 @@ def use_liger_loss(model: Any, job: Job, args: transformers.TrainingArguments) -
 
     # The Trainer would go on with the full logits, and run out of memory.
     if model.config.model_type not in MODEL_TYPE_TO_APPLY_LIGER_FN:
-        sys.exit(
-            f"Liger Kernel lacks {model.config.model_type}. Plan again with --loss full."
-        )
+        sys.exit(f"Liger Kernel lacks {model.config.model_type}. Plan again with --loss full.")
     args.use_liger_kernel = True
     args.liger_kernel_config = {
         "cross_entropy": job.loss == "fused",
@@ -322,17 +285,13 @@ def chat_sample(tokenizer: Any, messages: list[dict[str, Any]], tools: Any) -> S
     """
 
     def render(turns: list[dict[str, Any]], **options: bool) -> Any:
-        return tokenizer.apply_chat_template(
-            turns, tools=tools, tokenize=False, **options
-        )
+        return tokenizer.apply_chat_template(turns, tools=tools, tokenize=False, **options)
 
     def shared(other: str) -> int:
         return len(os.path.commonprefix([text, other]))
 
     def shared_with(at: int, pattern: str) -> int:
-        changed = messages[at] | {
-            "content": pattern.format(messages[at].get("content") or "")
-        }
+        changed = messages[at] | {"content": pattern.format(messages[at].get("content") or "")}
         return shared(render([*messages[:at], changed, *messages[at + 1 :]]))
 
     text = render(messages)
@@ -345,14 +304,8 @@ def chat_sample(tokenizer: Any, messages: list[dict[str, Any]], tools: Any) -> S
         start = shared(render(messages[:at], add_generation_prompt=True))
         end = shared_with(at, "{}\0") if message.get("content") else start
         next_turn = shared_with(at + 1, "\0{}") if at + 1 < len(messages) else len(text)
-        first, last, limit = (
-            bisect.bisect_right(ends, place) for place in (start, end, next_turn)
-        )
-        closers = (
-            index
-            for index in range(last, limit)
-            if is_special(tokenizer, tokens[index])
-        )
+        first, last, limit = (bisect.bisect_right(ends, place) for place in (start, end, next_turn))
+        closers = (index for index in range(last, limit) if is_special(tokenizer, tokens[index]))
         last = next(closers, last - 1) + 1
         labels[first:last] = tokens[first:last]
     return tokens, labels
@@ -362,27 +315,19 @@ def is_special(tokenizer: Any, token: int) -> bool:
     return not tokenizer.decode([token], skip_special_tokens=True)
 
 
-def tokenize(
-    batch: dict[str, list[Any]], job: Job, tokenizer: Any
-) -> dict[str, list[Any]]:
+def tokenize(batch: dict[str, list[Any]], job: Job, tokenizer: Any) -> dict[str, list[Any]]:
     """A text that is longer than a sequence is split, and a chat is cut short."""
     length, samples = job.max_seq_length, []
     if "messages" in batch:
-        for messages, tools in zip(
-            batch["messages"], batch.get("tools", itertools.repeat(None))
-        ):
+        for messages, tools in zip(batch["messages"], batch.get("tools", itertools.repeat(None))):
             tokens, labels = chat_sample(tokenizer, messages, tools)
             kept = slice(None if job.packing == "stream" else length)
             if set(labels[kept]) != {IGNORED}:
                 samples.append((tokens[kept], labels[kept]))
     else:
         end = [] if job.masked_lm else [tokenizer.eos_token_id]
-        for tokens in (
-            tokens + end for tokens in tokenizer(batch["text"])["input_ids"]
-        ):
-            samples += [
-                (tokens[at : at + length],) * 2 for at in range(0, len(tokens), length)
-            ]
+        for tokens in (tokens + end for tokens in tokenizer(batch["text"])["input_ids"]):
+            samples += [(tokens[at : at + length],) * 2 for at in range(0, len(tokens), length)]
     return {
         "tokens": [tokens for tokens, _ in samples],
         "labels": [labels for _, labels in samples],
@@ -400,9 +345,7 @@ def load_samples(job: Job, tokenizer: Any) -> Any:
     else:
         data = load_dataset(job.dataset, split="train")
     if not {"text", "messages"} & set(data.column_names):
-        sys.exit(
-            f'The data needs a "text" or "messages" column, and has {data.column_names}.'
-        )
+        sys.exit(f'The data needs a "text" or "messages" column, and has {data.column_names}.')
     if "messages" in data.column_names and not tokenizer.chat_template:
         sys.exit(
             f"The data holds chats, and {tokenizer.name_or_path} has no chat template. "
@@ -432,17 +375,13 @@ def is_whole(checkpoint: Path) -> bool:
             safetensors.safe_open(weights, "pt")
     except (OSError, ValueError, safetensors.SafetensorError):
         return False
-    archives = [
-        path for path in checkpoint.rglob("*") if path.suffix in (".pt", ".pth", ".bin")
-    ]
+    archives = [path for path in checkpoint.rglob("*") if path.suffix in (".pt", ".pth", ".bin")]
     return all(map(zipfile.is_zipfile, archives))
 
 
 def last_whole_checkpoint(folder: str) -> str | None:
     """The launch script has checked that the folder is this job's."""
-    found = {
-        path.name.partition("-")[2]: path for path in Path(folder).glob("checkpoint-*")
-    }
+    found = {path.name.partition("-")[2]: path for path in Path(folder).glob("checkpoint-*")}
     for step in sorted(filter(str.isdigit, found), key=int, reverse=True):
         if is_whole(found[step]):
             print(f"Resuming from {found[step]}.")
@@ -455,9 +394,7 @@ def main() -> None:
     parser = transformers.HfArgumentParser((Job, transformers.TrainingArguments))
     job, args = parser.parse_args_into_dataclasses()
     if not job.model_name_or_path:
-        sys.exit(
-            "Set MODEL, at the top of the launch script, to a Hugging Face id or a folder."
-        )
+        sys.exit("Set MODEL, at the top of the launch script, to a Hugging Face id or a folder.")
     transformers.set_seed(args.seed)
     config, attention = load_config(job), attention_kernel(job)
     rows_at_once = args.train_batch_size * args.world_size
@@ -485,9 +422,7 @@ def main() -> None:
     model = load_model(job, config, attention)
     freeze_towers(model)
     # Without this, routers get no load-balancing loss.
-    if job.task == "pretrain" and hasattr(
-        model.config.get_text_config(), "output_router_logits"
-    ):
+    if job.task == "pretrain" and hasattr(model.config.get_text_config(), "output_router_logits"):
         model.config.get_text_config().output_router_logits = True
     if job.task in ("lora", "qlora"):
         model = with_adapters(model, job, args)

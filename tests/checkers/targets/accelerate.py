@@ -12,12 +12,7 @@ from case import Case, same
 
 BREAKAGES = [
     ("accelerate.yaml", "num_machines", "machines", "unknown keys"),
-    (
-        "accelerate.yaml",
-        "TRANSFORMER_BASED_WRAP",
-        "BY_LAYER",
-        "Invalid auto wrap policy",
-    ),
+    ("accelerate.yaml", "TRANSFORMER_BASED_WRAP", "BY_LAYER", "Invalid auto wrap policy"),
     ("accelerate.yaml", "fsdp_reshard_after", "fsdp_shard_after", "unknown FSDP key"),
     ("accelerate.yaml", "num_processes: 16", "num_processes: 15", "{'processes'"),
 ]
@@ -34,10 +29,7 @@ def check(case: Case) -> None:
     trainer.arguments(case, args.training_script, args.training_script_args)
     same(
         processes=((args.num_processes, args.num_machines), (plan.gpus, plan.nodes)),
-        precision=(
-            args.mixed_precision,
-            plan.precision if "16" in plan.precision else "no",
-        ),
+        precision=(args.mixed_precision, plan.precision if "16" in plan.precision else "no"),
     )
     if plan.gpus == 1 and plan.offload != "all":
         assert not (args.use_fsdp or args.multi_gpu)
@@ -46,9 +38,7 @@ def check(case: Case) -> None:
         os.environ.update(launch.prepare_multi_gpu_env(args))
     same(fsdp=(args.use_fsdp, plan.sharding != "none"))
     if plan.nodes > 1:
-        endpoint = (
-            args.rdzv_endpoint if args.rdzv_backend == "c10d" else args.main_process_ip
-        )
+        endpoint = args.rdzv_endpoint if args.rdzv_backend == "c10d" else args.main_process_ip
         assert endpoint.startswith("node-1"), "no rendezvous"
     if args.use_fsdp:
         plugin, sizes = FullyShardedDataParallelPlugin(), ParallelismConfig()

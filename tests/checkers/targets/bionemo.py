@@ -23,31 +23,22 @@ KEYS = """config_name_or_path num_train_steps dataset.micro_batch_size dataset.m
 def check(case: Case) -> None:
     plan, options, job = case.plan, case.options, launchers.start(case)
     script, words = (
-        (job.program, job.words)
-        if job.program != "torchrun"
-        else launchers.program(case, job)
+        (job.program, job.words) if job.program != "torchrun" else launchers.program(case, job)
     )
     if script == "train_esm2":
         flags = train_esm2.check(plan, words)
-        same(
-            data=(flags["train-database-path"], f"{options.data or './data'}/train.db")
-        )
+        same(data=(flags["train-database-path"], f"{options.data or './data'}/train.db"))
         assert plan.version == "2.7.1" and case.writes_to(flags["result-dir"])
         return
     assert words[:2] == ["--config-name", "defaults"]
     parsed = OverridesParser.create().parse_overrides(words[2:])
     os.environ.update(job.environment)
-    given = OmegaConf.create(
-        {override.key_or_group: override.value() for override in parsed}
-    )
+    given = OmegaConf.create({override.key_or_group: override.value() for override in parsed})
     given = OmegaConf.to_container(given, resolve=True)
     known(given, KEYS, "override")
     sharding = {"none": "ddp", "zero3": "fsdp2"}[plan.sharding]
     same(
-        script=(
-            os.path.basename(script),
-            f"train_{sharding}{'_cp' * (plan.cp > 1)}.py",
-        ),
+        script=(os.path.basename(script), f"train_{sharding}{'_cp' * (plan.cp > 1)}.py"),
         global_batch=(
             given["dataset.micro_batch_size"] * plan.gpus / given["cp_size"],
             plan.global_batch,

@@ -19,20 +19,10 @@ import peft  # noqa: F401  It must see that Transformer Engine is missing.
 from case import Case, same
 
 BREAKAGES = [
-    (
-        "recipe.py",
-        "cfg.train.micro_batch_size",
-        "cfg.train.micro_batch",
-        "micro_batch is no field",
-    ),
+    ("recipe.py", "cfg.train.micro_batch_size", "cfg.train.micro_batch", "micro_batch is no field"),
     ("recipe.py", "num_layers=32", "num_layers=33", "divisible"),
     ("recipe.py", "global_batch_size = 128", "global_batch_size = 126", "divisible"),
-    (
-        "recipe.py",
-        "checkpoint = CHECKPOINT",
-        "checkpoint = None",
-        "pretrained checkpoint",
-    ),
+    ("recipe.py", "checkpoint = CHECKPOINT", "checkpoint = None", "pretrained checkpoint"),
     ("recipe.py", '"linear_proj"', '"linear_out"', "{'adapted'"),
 ]
 
@@ -47,9 +37,7 @@ class Absent(types.ModuleType):
             raise AttributeError(name)
         is_class = name[0].isupper()
         value = (
-            type(name, (), {})
-            if is_class
-            else importlib.import_module(f"{self.__name__}.{name}")
+            type(name, (), {}) if is_class else importlib.import_module(f"{self.__name__}.{name}")
         )
         setattr(self, name, value)
         return value
@@ -58,11 +46,7 @@ class Absent(types.ModuleType):
 class GpuLibraries(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def find_spec(self, name: str, *_: Any) -> Any:
         is_absent = name.split(".")[0] in ("transformer_engine", "modelopt")
-        return (
-            importlib.machinery.ModuleSpec(name, self, is_package=True)
-            if is_absent
-            else None
-        )
+        return importlib.machinery.ModuleSpec(name, self, is_package=True) if is_absent else None
 
     def create_module(self, spec: Any) -> types.ModuleType:
         return Absent(spec.name)
@@ -74,20 +58,12 @@ class GpuLibraries(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 def import_bridge() -> None:
     """Imports the package without the parts of its `__init__` files that load every model."""
     sys.meta_path.append(GpuLibraries())
-    for name in (
-        "megatron.bridge",
-        "megatron.bridge.models",
-        "megatron.bridge.recipes",
-    ):
-        sys.modules[name] = importlib.util.module_from_spec(
-            importlib.util.find_spec(name)
-        )
+    for name in ("megatron.bridge", "megatron.bridge.models", "megatron.bridge.recipes"):
+        sys.modules[name] = importlib.util.module_from_spec(importlib.util.find_spec(name))
     from megatron.bridge.models import conversion, gpt_provider, t5_provider
 
     sys.modules["megatron.bridge"].AutoBridge = conversion.AutoBridge
-    sys.modules[
-        "megatron.bridge.models"
-    ].GPTModelProvider = gpt_provider.GPTModelProvider
+    sys.modules["megatron.bridge.models"].GPTModelProvider = gpt_provider.GPTModelProvider
     sys.modules["megatron.bridge.models"].T5ModelProvider = t5_provider.T5ModelProvider
 
 
@@ -106,9 +82,7 @@ comm_overlap.HAVE_TE = True
 
 def check_attributes(source: str, cfg: Any) -> None:
     """The config classes take any attribute, so a misspelt one would do nothing."""
-    assignments = [
-        node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Assign)
-    ]
+    assignments = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Assign)]
     for target in (target for node in assignments for target in node.targets):
         root, *path = ast.unparse(target).split(".")
         if root != "cfg" or not path:
@@ -117,9 +91,7 @@ def check_attributes(source: str, cfg: Any) -> None:
         for name in path[:-1]:
             owners = [getattr(owner, name) for owner in owners]
         fields = {field.name for owner in owners for field in dataclasses.fields(owner)}
-        assert path[-1] in fields, (
-            f"{path[-1]} is no field of {type(owners[0]).__name__}"
-        )
+        assert path[-1] in fields, f"{path[-1]} is no field of {type(owners[0]).__name__}"
 
 
 def check(case: Case) -> None:
@@ -129,24 +101,19 @@ def check(case: Case) -> None:
     megatron_core.stub_hardware(case)
     plan, options = case.plan, case.options
     sys.argv = [script, *words]
-    module, entry = (
-        (pretrain, "pretrain") if plan.task == "pretrain" else (finetune, "finetune")
-    )
+    module, entry = (pretrain, "pretrain") if plan.task == "pretrain" else (finetune, "finetune")
     with patch.object(module, entry) as train:
         recipe = runpy.run_path(script, run_name="__main__")
     cfg = train.call_args.args[0]
     check_attributes((case.files / "recipe.py").read_text(), cfg)
     assert options.checkpoint in (None, cfg.checkpoint.pretrained_checkpoint)
-    if recipe["CHECKPOINT"]:
+    if "CHECKPOINT" in recipe:
         os.makedirs(recipe["CHECKPOINT"], exist_ok=True)
     runtime_config_update(cfg)
     counts_passes = plan.task != "pretrain" and options.data and not case.asked.tokens
 
     same(
-        seq_len=(
-            (cfg.model.seq_length, cfg.dataset.seq_length),
-            (plan.seq_len, plan.seq_len),
-        ),
+        seq_len=((cfg.model.seq_length, cfg.dataset.seq_length), (plan.seq_len, plan.seq_len)),
         micro_batch=(cfg.train.micro_batch_size, plan.micro_batch),
         global_batch=(cfg.train.global_batch_size, plan.global_batch),
         dp=(cfg.data_parallel_size, plan.dp),
@@ -176,8 +143,6 @@ def adapted_weights(lora: Any, model: Any) -> int:
     count = 0
     for path, module in model.named_modules():
         prefix, _, name = path.rpartition(".")
-        if isinstance(module, megatron_model.Linear) and lora.match(
-            module, name, prefix
-        ):
+        if isinstance(module, megatron_model.Linear) and lora.match(module, name, prefix):
             count += module.weight.numel()
     return count

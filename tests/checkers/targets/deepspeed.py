@@ -11,19 +11,9 @@ from transformers.integrations.deepspeed import HfTrainerDeepSpeedConfig
 
 BREAKAGES = [
     ("ds_config.json", '"overlap_comm"', '"overlap_com"', "Extra inputs"),
-    (
-        "ds_config.json",
-        '"gradient_clipping"',
-        '"gradient_clip"',
-        "unknown top-level key",
-    ),
+    ("ds_config.json", '"gradient_clipping"', '"gradient_clip"', "unknown top-level key"),
     ("ds_config.json", '_per_gpu": 2', '_per_gpu": 4', "mismatch"),
-    (
-        "train.sh",
-        "--warmup_steps",
-        "--warmup_ratio",
-        "not used by the HfArgumentParser",
-    ),
+    ("train.sh", "--warmup_steps", "--warmup_ratio", "not used by the HfArgumentParser"),
 ]
 # DeepSpeed itself ignores any other.
 KEYS = """train_batch_size train_micro_batch_size_per_gpu gradient_accumulation_steps
@@ -50,10 +40,7 @@ def check(case: Case) -> None:
     same(
         stage=(STAGES[zero.stage], plan.sharding),
         global_batch=(config.train_batch_size, plan.global_batch),
-        offloads_optimizer=(
-            bool(zero.offload_optimizer),
-            plan.offload in ("optimizer", "all"),
-        ),
+        offloads_optimizer=(bool(zero.offload_optimizer), plan.offload in ("optimizer", "all")),
         offloads_weights=(bool(zero.offload_param), plan.offload == "all"),
     )
     assert zero.stage == 3 or not zero.offload_param

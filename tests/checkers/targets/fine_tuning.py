@@ -23,9 +23,7 @@ ON_CPU = ["--use_cpu", "--disable_tqdm", "true", "--output_dir", "out"]
 
 def run_script() -> str:
     """The launch script itself, under the real `accelerate launch`."""
-    ran = subprocess.run(
-        ["bash", "train.sh", *ON_CPU], capture_output=True, text=True, check=False
-    )
+    ran = subprocess.run(["bash", "train.sh", *ON_CPU], capture_output=True, text=True, check=False)
     assert ran.returncode == 0, ran.stderr[-3000:]
     return ran.stdout
 
@@ -33,19 +31,9 @@ def run_script() -> str:
 def run_here(case: Case) -> str:
     """train.py with the script's arguments, as one rank of torchrun. This saves two imports."""
     script, words = launchers.program(case, launchers.start(case))
-    sys.argv = [
-        script,
-        *words,
-        "--model_name_or_path",
-        "tiny",
-        "--max_steps",
-        "2",
-        *ON_CPU,
-    ]
+    sys.argv = [script, *words, "--model_name_or_path", "tiny", "--max_steps", "2", *ON_CPU]
     with socket.create_server(("127.0.0.1", 0)) as unused:
-        os.environ.update(
-            MASTER_ADDR="127.0.0.1", MASTER_PORT=str(unused.getsockname()[1])
-        )
+        os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=str(unused.getsockname()[1]))
     os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1")
     # A single rank needs no shared-memory collectives, which take a minute to compile.
     deepspeed.comm.torch.build_shm_op = lambda: None

@@ -10,12 +10,7 @@ from case import Case, known, same
 
 BREAKAGES = [
     ("gcsfuse.yaml", "  ttl-secs", "  ttl", "unknown key"),
-    (
-        "volume.yaml",
-        "metadata-cache:ttl-secs:-1",
-        "metadata-cache:ttl-secs:60",
-        "{'options'",
-    ),
+    ("volume.yaml", "metadata-cache:ttl-secs:-1", "metadata-cache:ttl-secs:60", "{'options'"),
     ("volume.yaml", "volumeHandle", "bucket", "ValidationError"),
 ]
 KEYS = """implicit-dirs metadata-cache:ttl-secs metadata-cache:negative-ttl-secs cache-dir
@@ -29,11 +24,7 @@ IMAGENET_MIB, IMAGENET_STAT_MIB = 147.9e9 / 2**20, 2.1 * 1024
 def flattened(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     flat = {}
     for key, value in config.items():
-        flat |= (
-            flattened(value, f"{key}:")
-            if isinstance(value, dict)
-            else {prefix + key: value}
-        )
+        flat |= flattened(value, f"{key}:") if isinstance(value, dict) else {prefix + key: value}
     return flat
 
 
@@ -41,15 +32,9 @@ def check(case: Case) -> None:
     config = flattened(yaml.safe_load((case.files / "gcsfuse.yaml").read_text()))
     known(config, KEYS, "key")
     volumes = manifests.volumes(case)
-    volume, claim = (
-        volumes["PersistentVolume"],
-        volumes["PersistentVolumeClaim"]["spec"],
-    )
+    volume, claim = volumes["PersistentVolume"], volumes["PersistentVolumeClaim"]["spec"]
     settings = {key: value for key, value in config.items() if ":" in key}
-    options = [
-        "implicit-dirs",
-        *(f"{key}:{value}".lower() for key, value in settings.items()),
-    ]
+    options = ["implicit-dirs", *(f"{key}:{value}".lower() for key, value in settings.items())]
     (mount,) = launchers.run(case, case.files / "mount.sh")
     same(
         options=(volume["spec"]["mountOptions"], options),
@@ -63,17 +48,10 @@ def check(case: Case) -> None:
     flags = dict(zip(words[::2], words[1::2], strict=True))
     known(flags, DINO_FLAGS, "flag")
     same(
-        global_batch=(
-            int(flags["--batch_size_per_gpu"]) * case.plan.gpus,
-            case.plan.global_batch,
-        ),
+        global_batch=(int(flags["--batch_size_per_gpu"]) * case.plan.gpus, case.plan.global_batch),
         crops=(int(flags["--local_crops_number"]), case.shape.local_crops),
         fp16=(flags["--use_fp16"], str(case.plan.precision == "fp16")),
     )
     if not case.asked.tokens and "cache-dir" in config:
         assert 1 < config["file-cache:max-size-mb"] / IMAGENET_MIB < 1.2
-        assert (
-            1
-            < config["metadata-cache:stat-cache-max-size-mb"] / IMAGENET_STAT_MIB
-            < 1.2
-        )
+        assert 1 < config["metadata-cache:stat-cache-max-size-mb"] / IMAGENET_STAT_MIB < 1.2

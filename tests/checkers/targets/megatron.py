@@ -10,22 +10,12 @@ from megatron.training import argument_utils, arguments
 
 BREAKAGES = [
     ("train.sh", "--swiglu", "--swish", "unrecognized arguments"),
-    (
-        "train.sh",
-        "--global-batch-size 512",
-        "--global-batch-size 510",
-        "must be divisible",
-    ),
+    ("train.sh", "--global-batch-size 512", "--global-batch-size 510", "must be divisible"),
     ("train.sh", "CONNECTIONS=1", "CONNECTIONS=8", "CUDA_DEVICE_MAX_CONNECTIONS"),
     ("train.sh", "--untie-embeddings-and-output-weights", "", "{'parameters'"),
     ("train.sh", '"$STEPS"', "$STEPS", "SC2206"),
     ("train.sh", "--nproc_per_node 8", "--nproc_per_node 4", "{'processes'"),
-    (
-        "trainjob.yaml",
-        "  runtimePatches:",
-        "  runtimePatch:",
-        "AssertionError: unknown TrainJob",
-    ),
+    ("trainjob.yaml", "  runtimePatches:", "  runtimePatch:", "AssertionError: unknown TrainJob"),
     ("volume.yaml", "accessModes", "accessMode", "Additional properties"),
 ]
 
@@ -36,15 +26,11 @@ def check(case: Case) -> None:
     job.export()
     megatron_core.stub_hardware(case)
     sys.argv = [script, *words]
-    args = arguments.parse_and_validate_args(
-        args_defaults={"tokenizer_type": "GPT2BPETokenizer"}
-    )
+    args = arguments.parse_and_validate_args(args_defaults={"tokenizer_type": "GPT2BPETokenizer"})
     is_hybrid = script.endswith("/pretrain_hybrid.py")
     assert is_hybrid == bool(args.hybrid_layer_pattern)
     build = (
-        argument_utils.hybrid_config_from_args
-        if is_hybrid
-        else argument_utils.gpt_config_from_args
+        argument_utils.hybrid_config_from_args if is_hybrid else argument_utils.gpt_config_from_args
     )
     model = build(args)
     data = argument_utils.gpt_data_config_from_args(args)
@@ -75,8 +61,6 @@ def check(case: Case) -> None:
     model.vocab_size, model.should_pad_vocab = args.vocab_size, False
     if is_hybrid:
         model.hybrid_layer_pattern = pattern.replace("|", "")
-    built = megatron_model.build(
-        transformer, model.get_builder_cls()(model).build_model
-    )
+    built = megatron_model.build(transformer, model.get_builder_cls()(model).build_model)
     assert not plan.moe_overlap or hasattr(built, "build_schedule_plan")
     same(parameters=(megatron_model.parameters(built), megatron_model.planned(case)))

@@ -60,9 +60,4 @@ def check(case: Case) -> None:
     )
     if case.asked.vp == 4 and case.asked.global_batch:
         shipped = SHIPPED[gpu, plan.nodes, plan.global_batch]
-        same(
-            shipped=(
-                (name, plan.tp_overlap, plan.vboost, in_fp8),
-                (shipped, True, True, True),
-            )
-        )
+        same(shipped=((name, plan.tp_overlap, plan.vboost, in_fp8), (shipped, True, True, True)))

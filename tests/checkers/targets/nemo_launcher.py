@@ -7,12 +7,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 BREAKAGES = [
     ("train.sh", "model.fp8_hybrid", "model.fp8_hybird", "unknown override"),
     ("train.sh", "stages=[training]", "stages=[training", "OverrideParseException"),
-    (
-        "train.sh",
-        "pipeline_model_parallel_size=4",
-        "pipeline_model_parallel_size=2",
-        "{'pp'",
-    ),
+    ("train.sh", "pipeline_model_parallel_size=4", "pipeline_model_parallel_size=2", "{'pp'"),
 ]
 GROUPS = {
     "": """training stages launcher_scripts_path data_dir base_results_dir container enable_vboost
@@ -40,27 +35,18 @@ def check(case: Case) -> None:
     (call,) = launchers.run(case, case.files / "train.sh")
     assert call.words[0].endswith("/launcher_scripts/main.py")
     parsed = OverridesParser.create().parse_overrides(call.words[1:])
-    assert not any(override.is_sweep_override() for override in parsed), (
-        "Hydra reads a sweep"
-    )
+    assert not any(override.is_sweep_override() for override in parsed), "Hydra reads a sweep"
     given = {override.key_or_group: override.value() for override in parsed}
     known([key for key in given if not key.startswith("env_vars.")], KEYS, "override")
     model = {key.removeprefix("training.model."): value for key, value in given.items()}
     lengths = {
-        model[key]
-        for key in ("encoder_seq_length", "max_position_embeddings", "data.seq_length")
+        model[key] for key in ("encoder_seq_length", "max_position_embeddings", "data.seq_length")
     }
     same(
         stages=(given["stages"], ["training"]),
-        gpus=(
-            given["training.trainer.num_nodes"] * given["training.trainer.devices"],
-            plan.gpus,
-        ),
+        gpus=(given["training.trainer.num_nodes"] * given["training.trainer.devices"], plan.gpus),
         vboost=(given["enable_vboost"], plan.vboost),
-        shape=(
-            (model["num_layers"], model["hidden_size"]),
-            (shape.layers, shape.hidden),
-        ),
+        shape=((model["num_layers"], model["hidden_size"]), (shape.layers, shape.hidden)),
         seq_len=(lengths, {plan.seq_len}),
         batches=(
             (model["micro_batch_size"], model["global_batch_size"]),
@@ -68,38 +54,20 @@ def check(case: Case) -> None:
         ),
         tp=(model["tensor_model_parallel_size"], plan.tp),
         pp=(model["pipeline_model_parallel_size"], plan.pp),
-        vp=(
-            model["virtual_pipeline_model_parallel_size"],
-            plan.vp if plan.vp > 1 else None,
-        ),
+        vp=(model["virtual_pipeline_model_parallel_size"], plan.vp if plan.vp > 1 else None),
         cp=(model["context_parallel_size"], plan.cp),
         ep=(model["expert_model_parallel_size"], plan.ep),
-        p2p=(
-            (model["overlap_p2p_comm"], model["batch_p2p_comm"]),
-            (plan.vp > 1, plan.vp == 1),
-        ),
+        p2p=((model["overlap_p2p_comm"], model["batch_p2p_comm"]), (plan.vp > 1, plan.vp == 1)),
         tp_overlap=(model["ub_tp_comm_overlap"], plan.tp_overlap),
         fp8=({model["fp8"], model["fp8_hybrid"]}, {plan.precision == "fp8"}),
-        recomputes=(
-            bool(model["activations_checkpoint_granularity"]),
-            plan.recompute != "none",
-        ),
-        data=(
-            model["data.data_prefix"],
-            [1.0, case.options.data] if case.options.data else [],
-        ),
+        recomputes=(bool(model["activations_checkpoint_granularity"]), plan.recompute != "none"),
+        data=(model["data.data_prefix"], [1.0, case.options.data] if case.options.data else []),
     )
     tokenizer = "tokenizer." + ("model" if model.get("tokenizer.model") else "type")
     same(
         tokenizer=(model.get(tokenizer), case.options.tokenizer),
         partition=(given.get("cluster.partition"), case.options.partition),
-        mounts=(
-            given["container_mounts"],
-            [None, "/data"] if case.options.data else [None],
-        ),
+        mounts=(given["container_mounts"], [None, "/data"] if case.options.data else [None]),
     )
-    assert (
-        given["training.trainer.val_check_interval"]
-        <= given["training.trainer.max_steps"]
-    )
+    assert given["training.trainer.val_check_interval"] <= given["training.trainer.max_steps"]
     assert shape.layers % (plan.pp * plan.vp) == 0 and plan.sharding == "zero1"

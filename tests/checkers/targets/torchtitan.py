@@ -24,21 +24,12 @@ from torchtitan.distributed import pipeline_parallel
 
 BREAKAGES = [
     ("job.py", "local_batch_size=", "micro_batch_size=", "unexpected keyword"),
-    (
-        "job.py",
-        "tensor_parallel_degree=2",
-        "tensor_parallel_degree=3",
-        "Invalid parallel dims",
-    ),
+    ("job.py", "tensor_parallel_degree=2", "tensor_parallel_degree=3", "Invalid parallel dims"),
     ("job.py", "n_kv_heads=8", "n_kv_heads=1", "must divide n_kv_heads"),
     ("job.py", "global_batch_size=512", "global_batch_size=510", "must be multiple"),
     ("job.py", "hidden_dim=14336", "hidden_dim=14080", "{'parameters'"),
 ]
-RECOMPUTATIONS = {
-    "none": "NoneType",
-    "per-op": "SelectiveAC.Config",
-    "full": "FullAC.Config",
-}
+RECOMPUTATIONS = {"none": "NoneType", "per-op": "SelectiveAC.Config", "full": "FullAC.Config"}
 
 
 class Built(Exception):
@@ -57,18 +48,11 @@ def check(case: Case) -> None:
     assert case.writes_to(cfg.dump_folder)
     assert options.tokenizer in (None, cfg.hf_assets_path)
     same(data=(sys.modules["job"].DATA_PATH, options.data or ""))
-    same(
-        saves=(
-            cfg.checkpoint.enable and not cfg.checkpoint.load_only,
-            bool(options.data),
-        )
-    )
+    same(saves=(cfg.checkpoint.enable and not cfg.checkpoint.load_only, bool(options.data)))
     cfg.dump_folder = str(case.folder / "output")
 
     split = patch.object(
-        pipeline_parallel,
-        "_pipeline_module_split",
-        wraps=pipeline_parallel._pipeline_module_split,
+        pipeline_parallel, "_pipeline_module_split", wraps=pipeline_parallel._pipeline_module_split
     )
     with (
         patch.object(type(cfg.metrics), "build"),
@@ -92,31 +76,19 @@ def check(case: Case) -> None:
         model = cfg.model_spec.model.build()
     kinds = " ".join({type(module).__name__ for module in model.modules()})
     same(
-        parameters=(
-            sum(weight.numel() for weight in model.parameters()),
-            plan.parameters,
-        ),
+        parameters=(sum(weight.numel() for weight in model.parameters()), plan.parameters),
         tp=(sizes.tensor_parallel_degree, plan.tp),
         pp=(sizes.pipeline_parallel_degree, plan.pp),
         cp=(sizes.context_parallel_degree, plan.cp),
         ep=(sizes.expert_parallel_degree, plan.ep),
-        shards=(
-            shards,
-            1 if plan.sharding == "none" else plan.shard_group or plan.dp * plan.cp,
-        ),
-        reshards=(
-            sizes.fsdp_reshard_after_forward != "never",
-            plan.sharding == "zero3",
-        ),
+        shards=(shards, 1 if plan.sharding == "none" else plan.shard_group or plan.dp * plan.cp),
+        reshards=(sizes.fsdp_reshard_after_forward != "never", plan.sharding == "zero3"),
         batches=(
             (training.local_batch_size, training.global_batch_size),
             (local_batch, plan.global_batch),
         ),
         seq_len=(training.seq_len, plan.seq_len),
-        recompute=(
-            type(cfg.activation_checkpoint).__qualname__,
-            RECOMPUTATIONS[plan.recompute],
-        ),
+        recompute=(type(cfg.activation_checkpoint).__qualname__, RECOMPUTATIONS[plan.recompute]),
         compile=(cfg.compile.enable, plan.compile),
         tp_overlap=(cfg.compile.enable_async_tensor_parallel, plan.tp_overlap),
         graphs=(not training.disable_cuda_graphs, plan.cuda_graphs),

@@ -76,16 +76,7 @@ fn write(draft: &mut Draft) -> Result<Vec<File>, InputError> {
         container: NEMO_CONTAINER,
         settings: settings(draft, fine_tunes),
         counting: if fine_tunes { Counting::Passes } else { Counting::Tokens },
-        folder: Folder {
-            inputs: match fine_tunes {
-                true => r#""$DATA_PATH/training.jsonl" "$TOKENIZER" "$CHECKPOINT""#,
-                false => r#""$DATA_PATH.idx" "$DATA_PATH.bin" "$TOKENIZER" "$CHECKPOINT""#,
-            },
-            saved: "checkpoints/iter_*",
-            config: Some("recipe.py"),
-            exported: "DATA_PATH TOKENIZER CHECKPOINT STEPS EPOCHS",
-            ..Folder::default()
-        },
+        folder: folder(draft, fine_tunes),
         environment: core::environment(setup),
         arguments: "# Overrides of the recipe, such as optimizer.lr=1e-4.\nargs=()".into(),
         entry: "\"$here/recipe.py\"".into(),
@@ -107,23 +98,50 @@ fn write(draft: &mut Draft) -> Result<Vec<File>, InputError> {
     Ok(files)
 }
 
+fn loads_weights(draft: &Draft) -> bool {
+    draft.workload.task != Task::Pretrain || !draft.options.checkpoint.is_empty()
+}
+
+fn folder(draft: &Draft, fine_tunes: bool) -> Folder {
+    let (inputs, exported) = match (fine_tunes, loads_weights(draft)) {
+        (true, _) => (
+            r#""$DATA_PATH/training.jsonl" "$TOKENIZER" "$CHECKPOINT""#,
+            "DATA_PATH TOKENIZER CHECKPOINT STEPS EPOCHS",
+        ),
+        (false, true) => (
+            r#""$DATA_PATH.idx" "$DATA_PATH.bin" "$TOKENIZER" "$CHECKPOINT""#,
+            "DATA_PATH TOKENIZER CHECKPOINT STEPS",
+        ),
+        _ => (r#""$DATA_PATH.idx" "$DATA_PATH.bin" "$TOKENIZER""#, "DATA_PATH TOKENIZER STEPS"),
+    };
+    let (saved, config) = ("checkpoints/iter_*", Some("recipe.py"));
+    Folder { inputs, exported, saved, config, ..Folder::default() }
+}
+
 fn settings(draft: &Draft, fine_tunes: bool) -> Vec<Setting> {
     let options = draft.options;
-    let described = match fine_tunes {
-        true => [
-            (or(&options.checkpoint, USUAL_CHECKPOINT), "A folder with the Hugging Face weights to fine-tune."),
-            (&options.tokenizer, "The data's tokenizer. Empty takes the checkpoint's own."),
-            (&options.data, "A folder with training.jsonl, whose lines have \"input\" and \"output\". Empty runs on mock data."),
-        ],
-        false => [
-            (options.checkpoint.as_str(), "A folder with the weights that start the job. Empty takes random ones."),
-            (draft.tokenizer(), "The data's tokenizer: a Hugging Face id or a folder."),
-            (&options.data, "The prefix of a tokenised dataset's .bin and .idx files. Empty runs on mock data."),
-        ],
+    let weights = or(&options.checkpoint, USUAL_CHECKPOINT);
+    let weights = loads_weights(draft).then(|| {
+        Setting::path("CHECKPOINT", weights, "A folder with the Hugging Face weights to start from.")
+    });
+    let (tokenizer, which, data) = match fine_tunes {
+        true => (
+            options.tokenizer.as_str(),
+            "The data's tokenizer. Empty takes the checkpoint's own.",
+            "A folder with training.jsonl, whose lines have \"input\" and \"output\". Empty runs on mock data.",
+        ),
+        false => (
+            draft.tokenizer(),
+            "The data's tokenizer: a Hugging Face id or a folder.",
+            "The prefix of a tokenised dataset's .bin and .idx files. Empty runs on mock data.",
+        ),
     };
-    let named = ["CHECKPOINT", "TOKENIZER", "DATA_PATH"].into_iter().zip(described);
-    let paths = named.map(|(name, (path, help))| Setting::path(name, path, help));
-    paths.chain([Setting::output_dir(draft)]).collect()
+    let others = [
+        Setting::path("TOKENIZER", tokenizer, which),
+        Setting::path("DATA_PATH", &options.data, data),
+        Setting::output_dir(draft),
+    ];
+    weights.into_iter().chain(others).collect()
 }
 
 impl Recipe<'_> {

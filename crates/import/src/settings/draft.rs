@@ -220,7 +220,8 @@ impl<'a> Draft<'a> {
         let tasks = ["pretrain", "sft", "qlora", "dpo"];
         let named =
             self.lowercase(&["task", "stage"]).filter(|task| tasks.contains(&task.as_str()));
-        let tunes = self.is_launch() && self.has(&["pretrained_checkpoint"]);
+        // An export's header names its task, and pre-training may start from weights too.
+        let tunes = self.is_launch() && !self.is_export() && self.has(&["pretrained_checkpoint"]);
         self.set("task", named.as_deref().or(tunes.then_some("sft")));
         let scheme = self
             .lowercase(&["peft_scheme", "finetuning_type", "peft"])

@@ -1,5 +1,7 @@
 //! `flopcast export`
 
+mod stale;
+
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -30,7 +32,7 @@ pub struct Args {
     /// The folder to write to
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// Replace files that exist
+    /// Replace files that exist, and remove the rest of an earlier export
     #[arg(long)]
     force: bool,
     /// More arguments for the framework
@@ -69,12 +71,14 @@ pub fn run(args: Args, context: &Context) -> Result<Answer> {
         contents: file.text.as_bytes(),
         executable: file.executable,
     });
+    let stale = if args.force { stale::find(&args.out, &paths) } else { Vec::new() };
     files::write_all(&new_files.collect::<Vec<_>>())?;
-    output::print_sections(summary(&exported, &paths))?;
+    stale::remove(&stale)?;
+    output::print_sections(summary(&exported, &paths, &stale))?;
     Ok(Answer::Yes)
 }
 
-fn summary(exported: &Export, paths: &[PathBuf]) -> [String; 3] {
+fn summary(exported: &Export, written: &[PathBuf], removed: &[PathBuf]) -> [String; 4] {
     let layouts = exported.plans.iter().map(|plan| {
         let forecast = &plan.forecast;
         format!(
@@ -85,10 +89,14 @@ fn summary(exported: &Export, paths: &[PathBuf]) -> [String; 3] {
             report::fit_label(forecast.fit),
         )
     });
-    let written: String = paths.iter().map(|path| format!("{}\n", path.display())).collect();
+    let listed = |title: &str, paths: &[PathBuf]| {
+        let lines: String = paths.iter().map(|path| format!("{}\n", path.display())).collect();
+        if paths.is_empty() { lines } else { output::section(title, &lines) }
+    };
     [
         output::section(&report::title(&exported.plans[0].setup), &layouts.collect::<String>()),
-        output::section("Written", &written),
+        listed("Written", written),
+        listed("Removed, from an earlier export", removed),
         output::bullets("Next", &exported.notes),
     ]
 }
