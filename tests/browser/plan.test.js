@@ -205,6 +205,32 @@ pageTest("a suggestion applies in a click, and speeds the plan up", async (open)
   assert.ok(number(await figure(page, "throughput")) > before);
 });
 
+pageTest("an offer names each field that Apply changes, and gives the speed that it promised", async (open) => {
+  const fields = (page) => page.evaluate(() => Object.fromEntries(new URLSearchParams(location.hash.slice(1))));
+  for (const link of [
+    `${SMALL_LINK}&tp=8&recompute=full`,
+    "#model=qwen3-8b&task=lora&gpu=h100-sxm&gpus=1&samples=50000",
+    "#model=llama3-70b&task=sft&gpu=rtx-4090&gpus=2",
+  ]) {
+    const page = await open(link);
+    const [before, offers] = [await fields(page), await page.locator(".offers li").all()];
+    assert.ok(offers.length > 0, link);
+    for (const offer of offers) {
+      const about = await offer.locator("small").textContent();
+      await press(offer, "Apply");
+      const after = await fields(page);
+      const changed = Object.keys({ ...before, ...after }).filter((name) => before[name] !== after[name]);
+      const [given] = about.split(/;| · /);
+      const named = given.replace("without ", "").split(", ");
+      const edits = changed.map((name) => (name in after ? `${name} ${after[name]}` : name));
+      assert.deepEqual(edits.sort(), named.sort());
+      const promised = about.match(/([\d,.]+) tokens\/s per GPU/)?.[1];
+      if (promised) assert.equal(await figure(page, "throughput"), promised);
+      await press(page, "Undo");
+    }
+  }
+});
+
 pageTest("each runner-up opens at the speed that its row gives", async (open) => {
   const page = await open();
   const rows = page.locator("table", { hasText: "Recompute" }).locator("tbody tr");

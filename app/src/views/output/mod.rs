@@ -125,9 +125,8 @@ fn block(block: Block, opener: Opener) -> AnyView {
 }
 
 fn offer(Advice { title, about, gain, request }: Advice, opener: Opener) -> AnyView {
-    let about = (!about.is_empty()).then(|| el("small").text(&format!(" · {about}")));
     el("li")
-        .child(el("p").text(&title).children(about))
+        .child(el("p").text(&title).child(el("br")).child(el("small").text(&about)))
         .child(el("b").text(&gain))
         .child(opener.button("Apply", request))
         .view()
