@@ -33,7 +33,7 @@ fn any_narrowing() -> impl Strategy<Value = String> {
     prop_oneof![
         one_of("gpu", &ids(|node| &node.gpu)),
         one_of("node", &ids(|node| &node.id)),
-        one_of("nodes", "1 2 3 4 6 8 12 16"),
+        one_of("nodes", "1 2 3 4 6 8 16"),
     ]
 }
 

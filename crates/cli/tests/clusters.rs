@@ -53,7 +53,9 @@ fn machines_with_no_stated_network_are_joined_only_over_a_given_one() {
         ["--provider aws,lambda", "--provider aws,lambda --node-gbps 100", "--provider lambda"];
     assert_eq!(narrowed.map(joins_them), [false, true, false]);
     flopcast(&format!("clusters {JOB} --gpu gh200 --nodes 4")).exits(1).prints("node_gbps");
-    flopcast(&format!("clusters {JOB} --gpu rtx-a6000 --fabric ethernet")).prints("assumed");
+    flopcast(&format!("clusters {JOB} --gpu rtx-a6000 --fabric ethernet --nodes 2"))
+        .exits(0)
+        .prints("assumed");
 }
 
 #[test]

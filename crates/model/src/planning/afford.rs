@@ -1,6 +1,6 @@
 //! The largest models that a cluster can train in the time or the money at hand.
 
-use super::{Planner, RANKING_MARGIN, Reach};
+use super::{Planner, Reach};
 use crate::search::best_within;
 use crate::{InputError, ModelKind, Order, Plan, Request};
 
@@ -67,7 +67,7 @@ impl Planner<'_> {
             InputError::new("deadline_days", "give the days that you have, or a budget and a price")
         })?;
         let steps = least_ratio * parameters / scenario.workload.tokens_per_step();
-        let most_s = days * 86_400.0 / steps * RANKING_MARGIN;
+        let most_s = days * 86_400.0 / steps;
         let best = best_within(&scenario, &request.layout, self.constants, most_s);
         let Some(plan) = best.filter(|plan| plan.forecast.is_within_capacity()) else {
             return Ok(None);

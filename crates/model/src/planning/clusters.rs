@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 
 use super::frontier::{Leads, usd_per_day};
-use super::node_types::{NodeType, node_types};
+use super::node_types::{NodeType, Role, node_types};
 use super::searched::Searched;
 use super::{ClusterOption, Clusters, Planner};
 use crate::{InputError, Plan, Request, Scenario};
@@ -17,8 +17,6 @@ pub const USUAL_MOST_GPUS: u32 = 16_384;
 const LEAST_GAIN_FROM_DOUBLING: f64 = 1.25;
 /// A cluster this many doublings above the smallest has memory to spare.
 const DOUBLINGS_TO_SPARE: usize = 3;
-/// Search ranks a layout that fills its GPU at up to this factor on its step time.
-const FULLEST_RANKING_MARGIN: f64 = 1.26;
 /// The default batch is the limit where this many times the batch takes at most that share of the time.
 const LARGER_BATCH: (u32, f64) = (4, 0.85);
 
@@ -26,8 +24,7 @@ const LARGER_BATCH: (u32, f64) = (4, 0.85);
 struct Trial {
     node_type: usize,
     nodes: Option<u32>,
-    /// Whether it is kept only if it leads.
-    is_challenger: bool,
+    role: Role,
 }
 
 /// A search that runs a step at a time, so that its caller can show progress or give up.
@@ -59,17 +56,18 @@ impl<'a> ClusterSearch<'a> {
         most_gpus: u32,
     ) -> Result<Self, InputError> {
         let types = node_types(planner, request, most_gpus)?;
-        let (mut queue, mut challengers) = (VecDeque::new(), VecDeque::new());
-        for (node_type, sizes) in types.iter().enumerate() {
-            let trial = |is_challenger| move |&nodes| Trial { node_type, nodes, is_challenger };
-            queue.extend(sizes.doublings.iter().map(trial(false)));
-            challengers.extend(sizes.others.iter().map(trial(true)));
-        }
+        let trials = |role| {
+            types.iter().enumerate().flat_map(move |(node_type, of_type)| {
+                let sizes = of_type.sizes.iter().filter(move |size| size.1 == role);
+                sizes.map(move |&(nodes, _)| Trial { node_type, nodes, role })
+            })
+        };
+        let roles = [Role::Frontier, Role::Challenger, Role::AtLimit];
+        let mut queue: VecDeque<_> = roles.into_iter().flat_map(trials).collect();
         // Search is slowest where memory is short, so a roomy size goes first and sets a bar.
         if queue.get(DOUBLINGS_TO_SPARE).is_some_and(|roomy| roomy.node_type == 0) {
             queue.make_contiguous()[..=DOUBLINGS_TO_SPARE].rotate_right(1);
         }
-        queue.append(&mut challengers);
         Ok(Self {
             planner,
             request: request.clone(),
@@ -96,10 +94,10 @@ impl<'a> ClusterSearch<'a> {
         if let Some(trial) = self.queue.pop_front() {
             self.done += 1;
             let request = self.types[trial.node_type].on(trial.nodes);
-            match self.try_cluster(&request, trial.is_challenger) {
+            match self.try_cluster(&request, trial.role) {
                 Some(option) if option.is_within_capacity() => self.keep(trial, option),
                 Some(option) => self.over_capacity.push(option),
-                None if self.options.is_empty() && !trial.is_challenger => {
+                None if self.options.is_empty() && trial.role == Role::Frontier => {
                     self.failed.push(request)
                 }
                 None => {}
@@ -118,8 +116,9 @@ impl<'a> ClusterSearch<'a> {
         while self.step() {}
         let leads = Leads::among(&self.options, &self.request.job);
         let found = std::mem::take(&mut self.options).into_iter().enumerate();
-        let kept =
-            found.filter(|&(index, _)| !self.trials[index].is_challenger || leads.contains(index));
+        let kept = found.filter(|&(index, _)| {
+            self.trials[index].role == Role::Frontier || leads.contains(index)
+        });
         let mut options: Vec<_> = kept.map(|(_, option)| option).collect();
         if options.is_empty() {
             options = std::mem::take(&mut self.over_capacity);
@@ -136,17 +135,16 @@ impl<'a> ClusterSearch<'a> {
         Ok(clusters)
     }
 
-    fn try_cluster(&mut self, request: &Request, is_challenger: bool) -> Option<ClusterOption> {
+    fn try_cluster(&mut self, request: &Request, role: Role) -> Option<ClusterOption> {
         let scenario = request.scenario(self.planner.catalog).ok()?;
         // A default batch can differ between clusters, and so can the number of steps.
         let steps = request.job.steps(&scenario.workload).ok().flatten()?;
-        let most_s = self.most_useful_days(&scenario, is_challenger) * 86_400.0 / steps;
+        let most_s = self.most_useful_days(&scenario, role) * 86_400.0 / steps;
         if scenario.least_step_s() > most_s {
             return None;
         }
         let (pins, constants) = (&request.layout, self.planner.constants);
-        let plan =
-            self.searched.plan(scenario, pins, constants, most_s * FULLEST_RANKING_MARGIN)?;
+        let plan = self.searched.plan(scenario, pins, constants, most_s)?;
         self.option(request, plan)
     }
 
@@ -170,8 +168,9 @@ impl<'a> ClusterSearch<'a> {
         };
         let half = self.trials.iter().zip(&self.options).find(is_half);
         if half.is_some_and(|(_, half)| half.days() < LEAST_GAIN_FROM_DOUBLING * option.days()) {
-            for later in self.queue.iter_mut().filter(|later| later.node_type == trial.node_type) {
-                later.is_challenger |= later.nodes > trial.nodes;
+            let later = self.queue.iter_mut().filter(|later| later.node_type == trial.node_type);
+            for larger in later.filter(|later| later.nodes > trial.nodes) {
+                larger.role = larger.role.max(Role::Challenger);
             }
         }
         self.trials.push(trial);
@@ -180,10 +179,11 @@ impl<'a> ClusterSearch<'a> {
 
     /// Any longer, and a challenger beats no lead, or some option is both faster and cheaper. A
     /// cluster without a price can only beat a priced one on days, and has no rival of its own kind.
-    fn most_useful_days(&self, scenario: &Scenario, is_challenger: bool) -> f64 {
+    fn most_useful_days(&self, scenario: &Scenario, role: Role) -> f64 {
         let (cluster, job) = (&scenario.cluster, &self.request.job);
-        if is_challenger {
-            return Leads::among(&self.options, job).days_to_beat(&self.options, cluster, job);
+        if role != Role::Frontier {
+            let leads = Leads::among(&self.options, job);
+            return leads.days_to_beat(&self.options, cluster, job, role == Role::AtLimit);
         }
         let to_beat = |rival: &ClusterOption| {
             Some(rival.days().max(rival.cost_usd()? / usd_per_day(cluster)))

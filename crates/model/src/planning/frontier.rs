@@ -31,7 +31,7 @@ impl ClusterOption {
     }
 
     pub fn is_within_capacity(&self) -> bool {
-        self.plan.forecast.memory.needed_gib() <= self.plan.forecast.capacity_gib
+        self.plan.forecast.is_within_capacity()
     }
 
     /// Cost squared times days, which is least at the knee. Past it, each 2% less time costs over
@@ -80,12 +80,14 @@ impl Leads {
         [self.pick, self.fastest, self.cheapest].contains(&Some(index))
     }
 
-    /// The most days in which `cluster` would take the place of one of these.
+    /// The most days in which `cluster` would take the place of one of these. A size that is tried
+    /// `only_at_limit` has no chance where a doubling beside it meets the limits as well.
     pub(super) fn days_to_beat(
         &self,
         options: &[ClusterOption],
         cluster: &Cluster,
         job: &Job,
+        only_at_limit: bool,
     ) -> f64 {
         let Some(cheapest) = self.cheapest.map(|index| &options[index]) else {
             return f64::INFINITY;
@@ -100,13 +102,21 @@ impl Leads {
         let paid_for = job.budget_usd.map_or(f64::INFINITY, |budget| budget / usd);
         let within_limits = paid_for.min(job.deadline_days.unwrap_or(f64::INFINITY));
         let Some(pick) = self.pick.map(|index| &options[index]) else {
-            return within_limits.max(to_be_cheapest).max(to_be_fastest);
+            let nearest = if only_at_limit { 0.0 } else { to_be_cheapest.max(to_be_fastest) };
+            return within_limits.max(nearest);
         };
-        let to_be_knee = match job.has_budget_alone() {
-            true => libm::cbrt(pick.knee_score() / (usd * usd)) - START_UP_DAYS,
-            false => 0.0,
+        let to_lead = match (job.has_budget_alone(), only_at_limit) {
+            (true, true) => to_be_fastest,
+            (true, false) => {
+                let to_be_knee = libm::cbrt(pick.knee_score() / (usd * usd)) - START_UP_DAYS;
+                to_be_knee.max(to_be_cheapest).max(to_be_fastest)
+            }
+            (false, true) if job.deadline_days.is_some_and(|days| 2.0 * to_be_cheapest <= days) => {
+                0.0
+            }
+            (false, _) => to_be_cheapest,
         };
-        within_limits.min(to_be_cheapest.max(to_be_fastest).max(to_be_knee))
+        within_limits.min(to_lead)
     }
 }
 

@@ -35,10 +35,6 @@ pub use suggestions::{Suggestion, time_differences};
 use crate::search::best_within;
 use crate::{Catalog, Constants, InputError, Plan, Request, Scenario, SearchOptions, search};
 
-/// Search ranks a layout that fits at up to this factor on its step time. A tight one that needs
-/// more to beat a rival is not worth its risk.
-const RANKING_MARGIN: f64 = 1.04;
-
 /// Answers the questions that take more than one search.
 #[derive(Clone, Copy)]
 pub struct Planner<'a> {

@@ -9,14 +9,26 @@ use crate::{InputError, MOST_GPUS, Order, Request, Scenario};
 const SHORTEST_JOB_S: f64 = 600.0;
 /// Even so, activations may need a few doublings more than the model's state does.
 const FEWEST_DOUBLINGS: usize = 3;
-/// So every count up to 16 nodes is tried, and beyond that steps of at most an eighth.
+/// One more node changes the best layout of a small cluster, so each of these counts is tried.
+const FEW_NODES: u32 = 8;
+/// Around a limit, the steps between sizes are at most an eighth.
 const SIZES_IN_A_DOUBLING: u32 = 8;
+
+/// Why a size is tried.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Role {
+    /// A doubling, which is kept if it can reach the frontier.
+    Frontier,
+    /// It is kept if it takes a lead.
+    Challenger,
+    /// The same, but tried only where doublings overshoot a deadline or undershoot a budget.
+    AtLimit,
+}
 
 /// A request on one type of node, and the counts of nodes to try. `None` is the request's own size.
 pub(super) struct NodeType {
     request: Request,
-    pub doublings: Vec<Option<u32>>,
-    pub others: Vec<Option<u32>>,
+    pub sizes: Vec<(Option<u32>, Role)>,
     /// Its id, where several were not tried because it states no network.
     pub unjoined: Option<String>,
 }
@@ -44,26 +56,32 @@ impl NodeType {
         if request.has_size() {
             let sized = request.scenario(planner.catalog);
             unjoined.take_if(|_| sized.is_ok_and(|sized| sized.cluster.nodes() == 1));
-            let doublings = if unjoined.is_some() { Vec::new() } else { vec![None] };
-            return Ok(Self { request, doublings, others: Vec::new(), unjoined });
+            let sizes = Vec::from_iter(unjoined.is_none().then_some((None, Role::Frontier)));
+            return Ok(Self { request, sizes, unjoined });
         }
         let per_node = one_node.cluster.gpus_per_node;
         let fewest = planner.fewest_gpus_for_state(&request)?.div_ceil(per_node);
         let most = most_gpus.min(MOST_GPUS) / per_node;
         let most = if unjoined.is_some() { most.min(1) } else { most };
         let unit = smallest_whole_cluster(&request, per_node).unwrap_or(u32::MAX) / per_node;
-        let (mut doublings, mut others) = (Vec::new(), Vec::new());
-        for units in counts().take_while(|&units| units <= most / unit) {
+        let node_seconds = steps * one_node.least_step_s();
+        let has_limit = request.job.deadline_days.or(request.job.budget_usd).is_some();
+        let (mut sizes, mut doublings) = (Vec::new(), 0);
+        let counts = counts().take_while(|&units| units <= most / unit);
+        for units in counts.filter(|units| units * unit >= fewest) {
             let nodes = units * unit;
-            let is_worth_starting = doublings.len() < FEWEST_DOUBLINGS
-                || steps * one_node.least_step_s() / f64::from(nodes) >= SHORTEST_JOB_S;
-            match units.is_power_of_two() && is_worth_starting {
-                _ if nodes < fewest => {}
-                true => doublings.push(Some(nodes)),
-                false => others.push(Some(nodes)),
-            }
+            let is_worth_starting =
+                doublings < FEWEST_DOUBLINGS || node_seconds / f64::from(nodes) >= SHORTEST_JOB_S;
+            let role = match units.is_power_of_two() {
+                true if is_worth_starting => Role::Frontier,
+                is_doubling if is_doubling || units <= FEW_NODES => Role::Challenger,
+                _ if has_limit => Role::AtLimit,
+                _ => continue,
+            };
+            doublings += usize::from(role == Role::Frontier);
+            sizes.push((Some(nodes), role));
         }
-        Ok(Self { request, doublings, others, unjoined })
+        Ok(Self { request, sizes, unjoined })
     }
 }
 

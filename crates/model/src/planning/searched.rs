@@ -1,7 +1,7 @@
 //! What the layout searches so far say about the next cluster.
 
-use crate::search::best_within;
-use crate::{Cluster, Constants, Fabric, Layout, LayoutRequest, Offload, Plan, Scenario};
+use crate::search::{may_step_within, running_lead};
+use crate::{Cluster, Constants, Fabric, Layout, LayoutRequest, Plan, Scenario};
 
 /// The searches of one job on many clusters.
 #[derive(Default)]
@@ -11,14 +11,18 @@ struct Search<'a> {
     cluster: Cluster,
     /// A profile gives some clusters their own, which say nothing of the others.
     constants: &'a Constants,
-    best: Option<Layout>,
-    /// No layout on this cluster is ranked ahead of this.
-    least_s: f64,
+    found: Found,
+}
+
+enum Found {
+    Lead(Option<Layout>),
+    /// No layout within capacity has a step of this many seconds or fewer.
+    SlowerThan(f64),
 }
 
 impl<'a> Searched<'a> {
-    /// The best plan, unless it is ranked behind `most_s`. Providers that sell the same hardware
-    /// share one search, and a search also rules out clusters that differ only for the worse.
+    /// The best plan, unless it is sure to take over `most_s` a step. Providers that sell the same
+    /// hardware share one search, and a bound also holds for clusters that differ for the worse.
     pub fn plan(
         &mut self,
         scenario: Scenario,
@@ -28,30 +32,29 @@ impl<'a> Searched<'a> {
     ) -> Option<Plan> {
         let cluster = &scenario.cluster;
         let own = constants.for_scenario(&scenario);
-        let may_offload = pins.offload.is_some_and(|offload| offload != Offload::None);
-        let is_no_worse = |one: &Cluster, other: &Cluster| {
-            is_no_slower(one, other) && (!may_offload || host_gb(one) >= host_gb(other))
-        };
         let alike = self.0.iter().filter(|search| std::ptr::eq(search.constants, own));
-        for search in alike.filter(|search| is_no_worse(&search.cluster, cluster)) {
-            if let Some(best) = search.best.filter(|_| is_no_worse(cluster, &search.cluster)) {
-                return Some(Plan::new(scenario.with_layout(best), constants));
-            }
-            if search.least_s >= most_s {
-                return None;
+        for search in alike.filter(|search| is_no_slower(&search.cluster, cluster)) {
+            match search.found {
+                Found::SlowerThan(least_s) if least_s >= most_s => return None,
+                Found::Lead(lead) if is_same(cluster, &search.cluster) => {
+                    return lead.map(|layout| Plan::new(scenario.with_layout(layout), constants));
+                }
+                _ => {}
             }
         }
-        let found = best_within(&scenario, pins, constants, most_s);
-        let best = found.as_ref().map(|plan| plan.setup.layout);
-        let least_s = found.as_ref().map_or(most_s, Plan::ranked_s);
-        self.0.push(Search { cluster: scenario.cluster, constants: own, best, least_s });
-        found
+        let (mut plan, mut found) = (None, Found::SlowerThan(most_s));
+        if most_s.is_infinite() || may_step_within(&scenario, pins, constants, most_s) {
+            plan = running_lead(&scenario, pins, constants);
+            found = Found::Lead(plan.as_ref().map(|plan| plan.setup.layout));
+        }
+        self.0.push(Search { cluster: scenario.cluster, constants: own, found });
+        plan
     }
 }
 
-/// A node that lists no memory is taken to hold whatever is offloaded.
-fn host_gb(cluster: &Cluster) -> f64 {
-    cluster.node.as_ref().map(|node| node.ram_gb).filter(|&gb| gb > 0.0).unwrap_or(f64::INFINITY)
+fn is_same(one: &Cluster, other: &Cluster) -> bool {
+    let host_gb = |cluster: &Cluster| cluster.node.as_ref().map(|node| node.ram_gb);
+    is_no_slower(one, other) && is_no_slower(other, one) && host_gb(one) == host_gb(other)
 }
 
 impl Fabric {

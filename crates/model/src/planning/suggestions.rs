@@ -1,6 +1,6 @@
 //! Changes that would make a job faster, and why one layout is faster than another.
 
-use super::{Bound, Calendar, Change, Planner, RANKING_MARGIN, Remedy};
+use super::{Bound, Calendar, Change, Planner, Remedy};
 use crate::options::*;
 use crate::{InputError, Order, Plan, PowerClass, Request, Scenario, Stack, Storage};
 
@@ -42,11 +42,9 @@ impl Planner<'_> {
         plan: &Plan,
     ) -> Result<Vec<Suggestion>, InputError> {
         let before = plan.calendar(&request.job)?;
-        let margin = RANKING_MARGIN * plan.ranked_s() / plan.forecast.step_time_s;
         let suggest = |(remedy, edited): (Remedy, Request)| {
             let least_rate = least_gain(remedy) * before.sustained_tokens_per_s;
-            let most_s =
-                |after: &Scenario| margin * after.workload.real_tokens_per_step() / least_rate;
+            let most_s = |after: &Scenario| after.workload.real_tokens_per_step() / least_rate;
             let change = match edited {
                 _ if edited == *request => return None,
                 // The job's own fields do not change a step.

@@ -8,9 +8,7 @@ mod walk;
 use std::cell::Cell;
 
 use crate::rules::Violation;
-use crate::{
-    Constants, Forecast, InputError, Layout, LayoutRequest, Offload, Order, Scenario, Setup,
-};
+use crate::{Constants, Forecast, InputError, Layout, LayoutRequest, Order, Scenario, Setup};
 use ranking::Goal;
 use walk::Walk;
 
@@ -115,25 +113,39 @@ pub fn search(
     }
 }
 
-/// The plan that [`search`] leads with, if it runs and is ranked at `most_s` or less. It is much
-/// quicker where there is none.
+/// The plan that [`search`] leads with, if it runs.
+pub(crate) fn running_lead(
+    scenario: &Scenario,
+    pins: &LayoutRequest,
+    constants: &Constants,
+) -> Option<Plan> {
+    Searcher::new(scenario, pins, constants, &SearchOptions::top(1)).fastest(1).0.pop()
+}
+
+/// That plan, if its step takes at most `most_s`. Under a finite limit it is within capacity.
 pub(crate) fn best_within(
     scenario: &Scenario,
     pins: &LayoutRequest,
     constants: &Constants,
     most_s: f64,
 ) -> Option<Plan> {
+    if most_s.is_finite() && !may_step_within(scenario, pins, constants, most_s) {
+        return None;
+    }
+    running_lead(scenario, pins, constants).filter(|lead| lead.forecast.step_time_s <= most_s)
+}
+
+/// Whether any layout within the GPU's capacity takes at most `most_s` a step, on a host of any
+/// size. It is much quicker than a search.
+pub(crate) fn may_step_within(
+    scenario: &Scenario,
+    pins: &LayoutRequest,
+    constants: &Constants,
+    most_s: f64,
+) -> bool {
     let options = SearchOptions::top(1);
     let searcher = Searcher::new(scenario, pins, constants, &options);
-    if most_s.is_finite() {
-        let quickest = searcher.walk(Goal::Fastest, 1, |walk| walk.within(most_s)).0.pop()?;
-        // Otherwise its lead depends on what runs more slowly than `most_s`.
-        let keeps_offload = quickest.setup.layout.offload == pins.offload.unwrap_or(Offload::None);
-        if keeps_offload && quickest.forecast.is_within_capacity() {
-            return Some(quickest);
-        }
-    }
-    searcher.fastest(1).0.pop().filter(|best| best.ranked_s() <= most_s)
+    !searcher.walk(Goal::Any, 1, |walk| walk.within_capacity().within(most_s)).0.is_empty()
 }
 
 /// The walks of one search.

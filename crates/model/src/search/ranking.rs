@@ -17,6 +17,8 @@ const TIGHT_COST_BY_USE: f64 = 1.5;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Goal {
     Fastest,
+    /// The first layout with a short enough step, however full the GPU or the host.
+    Any,
     /// The least memory, for when nothing fits.
     Smallest,
 }

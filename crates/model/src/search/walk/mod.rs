@@ -98,10 +98,9 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// Only layouts that rank at `score` or less. Any that runs without offload may then be missed.
-    pub fn within(mut self, score: f64) -> Self {
-        self.leaders.get_mut().ceiling = score;
-        self.always_offloads |= score.is_finite();
+    /// Only layouts that score `most` or less.
+    pub fn within(mut self, most: f64) -> Self {
+        self.leaders.get_mut().ceiling = most;
         self
     }
 
@@ -138,10 +137,13 @@ impl<'a> Walk<'a> {
 
     /// Offload may beat a layout that runs. As the only way to run it is far slower, and is offered.
     fn tries_offloads(&self) -> bool {
-        self.goal == Goal::Fastest
-            && self.pins.offload.is_none()
-            && self.scenario.cluster.knows_host_memory()
-            && (self.always_offloads || !self.leaders.borrow().is_empty())
+        let has_rival = self.always_offloads || !self.leaders.borrow().is_empty();
+        self.pins.offload.is_none()
+            && match self.goal {
+                Goal::Fastest => has_rival && self.scenario.cluster.knows_host_memory(),
+                Goal::Any => true,
+                Goal::Smallest => false,
+            }
     }
 
     fn allows(&self, step: Step, layout: &Layout) -> bool {
@@ -178,6 +180,7 @@ impl<'a> Walk<'a> {
                 self.scenario.cluster.gpu.cuda_total_gib
                     * most_use(least_s, cutoff).min(self.most_use)
             }
+            Goal::Any => self.scenario.cluster.gpu.cuda_total_gib,
             Goal::Smallest => cutoff,
         }
     }

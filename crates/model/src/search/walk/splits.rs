@@ -30,7 +30,7 @@ impl Walk<'_> {
             }
         }
         let promise = |split: &Split| match self.goal {
-            Goal::Fastest => split.least_s,
+            Goal::Fastest | Goal::Any => split.least_s,
             Goal::Smallest => split.working_gib,
         };
         splits.order_by(|a, b| promise(a).total_cmp(&promise(b)));
@@ -43,7 +43,7 @@ impl Walk<'_> {
         is_open
             && self.options.prune
             && self.options.accept.is_none()
-            && self.goal == Goal::Fastest
+            && self.goal != Goal::Smallest
             && self.pricer.overlap_always_gains()
             && self.rules.check(Step::Split, &Layout { tp_overlap: true, ..*layout }).is_ok()
     }

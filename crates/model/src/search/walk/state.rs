@@ -56,7 +56,7 @@ impl Walk<'_> {
         let (mut least_s, mut limit_gib) = (0.0, f64::INFINITY);
         for &recompute in &self.candidates.recompute {
             if recompute == Recompute::Layers(0) {
-                if self.goal == Goal::Fastest && !self.layer_counts(&layout, limit_gib, evaluate) {
+                if self.goal != Goal::Smallest && !self.layer_counts(&layout, limit_gib, evaluate) {
                     break;
                 }
                 continue;
@@ -111,17 +111,23 @@ impl Walk<'_> {
         self.evaluated.set(self.evaluated.get() + 1);
         let (step_time_s, fit) = (time.total_s(), Fit::of(&memory, &self.scenario.cluster));
         let most_gib = self.most_use * self.scenario.cluster.gpu.cuda_total_gib;
-        let runs = fit.runs() && memory.needed_gib() <= most_gib;
+        let runs = (fit.runs() || self.goal == Goal::Any) && memory.needed_gib() <= most_gib;
         let score = match self.goal {
             Goal::Fastest if runs => Some(ranked_s(self.scenario, &layout, step_time_s, &memory)),
-            Goal::Fastest => None,
+            Goal::Any if runs => Some(step_time_s),
+            Goal::Fastest | Goal::Any => None,
             Goal::Smallest => Some(memory.needed_gib()),
         };
         let mut leaders = self.leaders.borrow_mut();
-        let mut suffices = self.goal == Goal::Fastest && fit == Fit::Fits;
+        let mut suffices = match self.goal {
+            Goal::Fastest => fit == Fit::Fits,
+            Goal::Any => runs,
+            Goal::Smallest => false,
+        };
         if let Some(score) = score.filter(|&score| score <= leaders.cutoff()) {
             if self.options.accept.is_none_or(|accept| accept(&layout)) {
-                leaders.offer(score, layout);
+                // Nothing can follow a score of zero, so the walk ends.
+                leaders.offer(if self.goal == Goal::Any { 0.0 } else { score }, layout);
             } else {
                 suffices = false;
             }
