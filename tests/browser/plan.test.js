@@ -63,6 +63,20 @@ print(json.dumps([[i.filename, z.read(i).decode(), i.external_attr >> 16 & 1] fo
   assert.deepEqual(entries.map(([path, , runs]) => [path[0], runs]), [["1", 1], ["2", 1]]);
 });
 
+pageTest("a launch option that loses its use is refused, and not dropped", async (open) => {
+  const page = await open(SMALL_LINK);
+  await showTab(page, "Launch files");
+  await field(page, "launcher").selectOption("slurm");
+  await unfold(page, "Name, data");
+  await fill(page, "partition", "long");
+  await unfold(page, "Name, data");
+  await field(page, "launcher").selectOption("torchrun");
+  await page.locator(".problem", { hasText: "no use for it" }).waitFor();
+  assert.equal(await page.locator(".file").count(), 0);
+  await fill(page, "partition", "");
+  assert.ok((await page.locator(".file").count()) > 0);
+});
+
 pageTest("launch options outlast a look at another page, and a deletion that is undone", async (open) => {
   const page = await open(SMALL_LINK);
   await showTab(page, "Launch files");

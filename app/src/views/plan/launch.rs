@@ -53,13 +53,14 @@ impl Launch {
         options.iter().find(|(name, _)| name == option).map_or(String::new(), |one| one.1.clone())
     }
 
-    fn uses(self, option: &str) -> bool {
-        self.target().uses(option, self.typed("launcher").parse().ok())
+    /// One that was typed stays on show, since a target that has no use for it refuses it.
+    fn shows(self, option: &str) -> bool {
+        !self.typed(option).is_empty()
+            || self.target().uses(option, self.typed("launcher").parse().ok())
     }
 
     fn question(self) -> Question {
-        let mut options = self.options.get();
-        options.retain(|(name, _)| self.uses(name));
+        let options = self.options.get();
         Question::Export { request: self.request.get(), target: self.target(), options }
     }
 
@@ -84,6 +85,14 @@ impl Launch {
             all(fields.map(|field| self.option(field, live)))
         };
         let more = move || el("div.fields").child(options(false)).view();
+        let unfolded = RwSignal::new(false);
+        Effect::new(move || {
+            let is_folded =
+                |name: &str| ExportOptions::has_field(name) && !MAIN_OPTIONS.contains(&name);
+            if live.refusal().is_some_and(|error| is_folded(&error.field)) {
+                unfolded.set(true);
+            }
+        });
         let answer = move || match live.answer.get().as_deref() {
             Some(Answer::Files(files)) => files_view(files),
             Some(Answer::Refused(error)) => callout("bad", refusal_text(error), Vec::new()),
@@ -91,12 +100,7 @@ impl Launch {
         };
         all([
             el("div.fields").child(self.target_field()).child(options(true)).view(),
-            fold(
-                "options",
-                text("Name, data and other options"),
-                RwSignal::new(false),
-                Box::new(more),
-            ),
+            fold("options", text("Name, data and other options"), unfolded, Box::new(more)),
             live_region(live, "stack", dynamic(move || [answer()])),
         ])
     }
@@ -146,7 +150,7 @@ impl Launch {
             problem,
             ..Field::new(name, &title, declared.help(), value, commit)
         };
-        el("div").flag("hidden", move || !self.uses(name)).child(field.view()).view()
+        el("div").flag("hidden", move || !self.shows(name)).child(field.view()).view()
     }
 }
 
