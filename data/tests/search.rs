@@ -2,10 +2,10 @@
 
 mod common;
 
-use common::{one_of, plans, request, searched, seeded};
+use common::{forecast, one_of, plans, request, searched, seeded};
 use flopcast_data::{catalog, constants};
 use flopcast_model::fields::FieldValue;
-use flopcast_model::{Fit, Layout, Plan, Recompute, SearchOptions, Sharding, Stages};
+use flopcast_model::{Fit, Layout, Offload, Plan, Recompute, SearchOptions, Sharding, Stages};
 use proptest::prelude::*;
 
 /// With prime node counts, part of a node, part-filled racks, and a pipeline over Ethernet.
@@ -108,7 +108,8 @@ fn brute_force(job: &str) -> Option<Plan> {
         .filter(|setup| setup.check_rules().is_ok());
     let running =
         valid.map(|setup| Plan::new(setup, constants())).filter(|plan| plan.forecast.fit.runs());
-    running.min_by(|a, b| a.ranked_s().total_cmp(&b.ranked_s()))
+    let within = running.filter(|plan| plan.forecast.is_within_capacity());
+    within.min_by(|a, b| a.ranked_s().total_cmp(&b.ranked_s()))
 }
 
 #[test]
@@ -149,6 +150,13 @@ fn a_refusal_names_the_rule() {
         ("tp=2 pp=1 cp=1 global_batch=100", "The nearest that do: 96 or 104"),
         ("gpu=a100-sxm-80gb precision=fp8", "has no fp8 matmuls"),
         ("framework=hf-trainer pp=2", "has no pipeline"),
+        ("gpu=b200 attention=flash3", "flash3 is for Hopper"),
+        ("gpu=a100-sxm-80gb attention=flash3", "flash3 is for Hopper"),
+        ("gpu=mi300x attention=flash3", "flash3 is for Hopper"),
+        ("gpu=mi300x attention=cudnn", "cudnn is for NVIDIA"),
+        ("task=sft lora_rank=16", "trains every weight"),
+        ("task=pretrain lora_targets=all", "trains every weight"),
+        ("task=dpo lora_rank=16", "does not plan DPO on adapters"),
     ] {
         let refusal = plans(&format!("model=llama3-8b gpu=h100-sxm nodes=2 {pins}")).unwrap_err();
         assert!(refusal.message.contains(rule), "{pins}: {refusal}");
@@ -162,26 +170,37 @@ fn a_batch_in_tokens_has_the_limit_of_one_in_sequences() {
 }
 
 #[test]
-fn only_bionemo_2_runs_on_megatron() {
-    for (version, is_megatron) in [("2", true), ("v2.7.1", true), ("26.03", false), ("3.0", false)]
-    {
-        let job = request(&format!("model=esm2-650m gpu=h100-sxm gpus=8 version={version}"));
-        let stack = job.scenario(catalog()).unwrap().software.stack();
-        assert_eq!(stack.is_megatron(), is_megatron, "{version}");
-    }
+fn a_layout_over_capacity_leads_only_when_no_other_runs() {
+    let job = "model=qwen2.5-72b gpu=b200 task=sft nodes=1 loss=full offload=none";
+    let found = plans(job).unwrap();
+    assert!(found.plans.iter().all(|plan| plan.forecast.is_within_capacity()));
+    let faster = plans(&format!("{job} micro_batch=2")).unwrap();
+    let (lead, faster) = (&found.best().forecast, &faster.best().forecast);
+    assert!(faster.fit == Fit::Tight && !faster.is_within_capacity());
+    assert!(faster.step_time_s < lead.step_time_s);
 }
 
 #[test]
-fn the_default_framework_can_run_the_model_and_the_pinned_layout() {
-    for (job, framework) in [
-        ("model=llama3-8b", "megatron-lm"),
-        ("model=gemma3-12b", "hf-trainer"),
-        ("model=gemma3-12b tp=2", "megatron-lm"),
-        ("model=llama3-8b task=lora", "hf-trainer"),
-        ("model=llama3-8b task=lora tp=2", "megatron-bridge"),
-        ("model=llama3-8b task=sft precision=fp8", "megatron-bridge"),
-    ] {
-        let found = plans(&format!("{job} gpu=h100-sxm gpus=8")).unwrap();
-        assert_eq!(found.best().setup.software.framework.name(), framework, "{job}");
+fn offload_is_searched_against_a_layout_that_runs_and_known_host_memory() {
+    let offload = |job: &str| plans(job).unwrap().best().setup.layout.offload;
+    let job = "model=nemotron3-ultra gpu=a100-sxm-80gb nodes=32";
+    assert_eq!(offload(job), Offload::Optimizer);
+    assert_eq!(offload(&format!("{job} node.ram_gb=64")), Offload::None);
+    // The catalog lists no node for this GPU.
+    assert_eq!(offload(&format!("{job} gpu=a800-sxm-80gb")), Offload::None);
+    let too_large = "model=llama3-8b task=sft gpu=a100-sxm-40gb gpus=1";
+    assert!(!plans(too_large).unwrap().fits());
+    assert!(plans(&format!("{too_large} offload=all")).unwrap().fits());
+}
+
+#[test]
+fn deepspeeds_pipeline_shards_only_the_optimizer() {
+    let job = "model=llama3-8b gpu=h200-sxm nodes=2 framework=deepspeed pp=2";
+    assert_ne!(forecast(&format!("{job} sharding=zero1")).fit, Fit::Invalid);
+    assert!(plans(job).unwrap().best().setup.layout.sharding <= Sharding::Zero1);
+    for stage in ["zero2", "zero3"] {
+        let job = format!("{job} sharding={stage}");
+        assert_eq!(forecast(&job).fit, Fit::Invalid);
+        assert!(plans(&job).unwrap_err().message.contains("DeepSpeed's pipeline"));
     }
 }

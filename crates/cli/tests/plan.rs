@@ -1,17 +1,10 @@
-//! `flopcast plan`: its fixed JSON, its exit statuses, and its advice.
+//! `flopcast plan`: its fixed JSON, its exit statuses, and what it warns of.
 
 mod common;
 
-use common::{flopcast, number, rows};
-use serde_json::Value;
+use common::{flags, flopcast, number, rows};
 
 const LLAMA: &str = "plan --model llama3-8b --gpu h100-sxm --nodes 2";
-
-/// An offer's request, or a plan's setup, as flags.
-fn flags(fields: &Value) -> String {
-    let flag = |(name, value): (&String, &Value)| format!("--set {name}={value}");
-    fields.as_object().unwrap().iter().map(flag).collect::<Vec<_>>().join(" ")
-}
 
 #[test]
 fn json_has_the_fixed_fields_and_they_agree() {
@@ -67,56 +60,6 @@ fn a_slow_pin_is_explained() {
 }
 
 #[test]
-fn each_suggestion_delivers_its_gain() {
-    let slow = "plan --model llama3-8b --gpu h100-sxm --nodes 7 --global-batch 128 --tp 8 \
-                --real-token-share 0.5 --checkpoint-minutes 2 --json";
-    let before = flopcast(slow).exits(0).json();
-    let speed = |json: &Value| number(&json["plans"][0]["calendar"]["sustained_tokens_per_s"]);
-    let suggestions = rows(&before["suggestions"]);
-    for remedy in ["open-layout", "packing", "fp8", "best-interval", "nearest-batch"] {
-        assert!(suggestions.iter().any(|each| each["remedy"] == remedy), "{remedy}");
-    }
-    for suggestion in suggestions {
-        let after = flopcast(&format!("plan {} --json", flags(&suggestion["request"]))).exits(0);
-        // A new search may trade a little speed for a simpler layout, or more for a safer fit.
-        let kept = if suggestion["fit"] == "fits" { 0.97 } else { 0.7 };
-        let gain = speed(&after.json()) / speed(&before);
-        assert!(gain > kept * number(&suggestion["speedup"]), "{suggestion}");
-    }
-}
-
-#[test]
-fn the_ladder_keeps_changes_to_the_training_apart_and_each_rung_holds() {
-    let request = "plan --model llama3-8b --task sft --gpu a100-sxm-40gb --gpus 1 --micro-batch 8";
-    flopcast(request)
-        .exits(1)
-        .prints("It does not fit")
-        .prints("Ways to fit that change the training");
-    let json = flopcast(&format!("{request} --json")).exits(1).json();
-    assert_eq!(
-        (&json["plans"][0]["fit"], &json["plans"][0]["setup"]["task"]),
-        (&"oom".into(), &"sft".into())
-    );
-    let ladder = rows(&json["ladder"]);
-    for remedy in ["open-micro-batch", "offload-optimizer", "more-gpus", "lora", "qlora"] {
-        assert!(ladder.iter().any(|rung| rung["remedy"] == remedy), "{remedy}");
-    }
-    for rung in ladder {
-        let applied =
-            &flopcast(&format!("plan {} --json", flags(&rung["request"]))).json()["plans"][0];
-        assert_eq!(
-            (&applied["fit"], &applied["step_time_s"]),
-            (&rung["fit"], &rung["step_time_s"])
-        );
-        let training = ["task", "seq_len", "global_batch", "optimizer", "precision"];
-        let changed = training
-            .iter()
-            .any(|field| applied["setup"][field] != json["plans"][0]["setup"][field]);
-        assert_eq!(rung["changes_training"], changed, "{rung}");
-    }
-}
-
-#[test]
 fn mistakes_name_the_flag_and_the_fix() {
     flopcast("plan --model lama3-8b --gpu h100-sxm --nodes 1").refuses("llama3-8b");
     flopcast("plan --model llama3-8b --gpu h100-sxm").refuses("--nodes: give the number");
@@ -149,4 +92,48 @@ fn qlora_says_that_experts_stay_in_16_bits() {
     flopcast("plan --model gpt-oss-20b --gpu h100-sxm --gpus 1 --task qlora")
         .exits(0)
         .prints("Routed experts stay in 16 bits");
+}
+
+/// The warnings and assumptions of a plan that runs, as one text.
+fn caveats(job: &str) -> String {
+    let json = flopcast(&format!("plan {job} --json")).exits(0).json();
+    format!("{} {}", json["warnings"], json["assumptions"])
+}
+
+#[test]
+fn samples_of_unknown_length_give_an_upper_bound() {
+    let job = "--model qwen3-8b --task lora --gpu h100-sxm --gpus 8";
+    assert!(caveats(&format!("{job} --samples 50k")).contains("Days and cost are an upper bound"));
+    for known in
+        ["--samples 50k --mean-seq-len 400", "--samples 50k --packing pad-max", "--tokens 1B"]
+    {
+        assert!(!caveats(&format!("{job} {known}")).contains("upper bound"), "{known}");
+    }
+}
+
+#[test]
+fn a_quote_for_another_gpu_is_not_used() {
+    let job = "--model llama3-8b --nodes 2 --usd-per-gpu-hour 2 --priced-gpu h100-sxm";
+    assert!(caveats(&format!("{job} --gpu h100-sxm")).contains("$2.00 a GPU-hour, as given"));
+    let other = caveats(&format!("{job} --gpu b200"));
+    assert!(other.contains("a quote for h100-sxm") && !other.contains("as given"), "{other}");
+}
+
+#[test]
+fn a_plan_says_when_no_target_writes_it() {
+    let job = "--model qwen3-8b --gpu h200-sxm --gpus 8";
+    assert!(caveats(&format!("{job} --task dpo")).contains("No export target writes this plan"));
+    assert!(!caveats(&format!("{job} --task sft")).contains("No export target"));
+}
+
+#[test]
+fn a_plan_says_why_its_framework_is_not_the_usual_one() {
+    let job = "--model qwen3-8b --task lora --gpu h100-sxm --gpus 8";
+    for need in ["--tp 2", "--precision fp8"] {
+        assert!(
+            caveats(&format!("{job} {need}")).contains("is megatron-bridge, because"),
+            "{need}"
+        );
+    }
+    assert!(!caveats(job).contains("because"));
 }

@@ -99,8 +99,7 @@ impl Target {
                 Some(_) => {}
             }
         }
-        let unadapted = request.scenario(catalog)?;
-        (definition.adapt)(&mut request, &unadapted);
+        (definition.adapt)(&mut request);
         let scenario = request.scenario(catalog)?;
         (definition.limits)(&scenario).map_err(|limit| self.refusal(limit))?;
         Ok((request, scenario))

@@ -34,7 +34,7 @@ pub(crate) struct Definition {
     /// Values for fields that the request leaves open.
     pub defaults: &'static [(&'static str, &'static str)],
     /// Changes to the request that depend on what it describes.
-    pub adapt: fn(&mut Request, &Scenario),
+    pub adapt: fn(&mut Request),
     pub limits: fn(&Scenario) -> Check,
     pub layout_limits: fn(&Scenario, &Layout) -> Check,
     /// Whether it starts this training job. A benchmark, a cluster or a mount is never suggested.
@@ -56,7 +56,7 @@ impl Definition {
             options: &[],
             decides: &[],
             defaults: &[],
-            adapt: |_, _| {},
+            adapt: |_| {},
             limits: |_| Ok(()),
             layout_limits: |_, _| Ok(()),
             trains: |_| true,

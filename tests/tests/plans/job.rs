@@ -20,6 +20,29 @@ const SIZES: [(&str, &str); 11] = [
     ("nodes", "64"),
 ];
 
+/// What a user may add to a job.
+const EXTRAS: [(&str, &str); 12] = [
+    ("mean_seq_len", "100"),
+    ("real_token_share", "0.4"),
+    ("seq_len", "32k"),
+    ("global_batch", "48"),
+    ("precision", "fp8"),
+    ("optimizer", "adamw8bit"),
+    ("loss", "full"),
+    ("tp", "2"),
+    ("micro_batch", "4"),
+    ("recompute", "none"),
+    ("sharding", "none"),
+    ("offload", "optimizer"),
+];
+
+/// `request` with one more field given, which may make it invalid.
+pub fn with_an_extra(request: &Request, random: &mut Rng) -> Request {
+    let ((field, value), mut request) = (EXTRAS[random.usize(..EXTRAS.len())], request.clone());
+    request.set(field, value).unwrap();
+    request
+}
+
 /// A request, and the generator that drew it. Models and tasks take turns, so that none is missed.
 pub fn seeded(index: usize) -> (Request, Rng) {
     let mut random = Rng::with_seed(SEED << 32 | index as u64);

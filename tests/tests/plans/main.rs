@@ -1,11 +1,13 @@
 //! A seeded sweep of plans, over every catalog model, every task, and small and large clusters.
 //!
-//! It plans each model once. `FLOPCAST_SWEEP_JOBS=3000` plans that many jobs.
+//! Each model gets one job, planned as it is and with one more field given.
+//! `FLOPCAST_SWEEP_JOBS=3000` draws that many jobs.
 
 mod job;
 mod offers;
 mod pins;
 
+use fastrand::Rng;
 use flopcast_data::{catalog, constants};
 use flopcast_export::Target;
 use flopcast_model::planning::Planner;
@@ -26,20 +28,31 @@ fn require(holds: bool, fault: impl FnOnce() -> String) -> Checked {
 fn plans_keep_their_promises() {
     let count = std::env::var("FLOPCAST_SWEEP_JOBS")
         .map_or(catalog().models.len(), |jobs| jobs.parse().expect("a number of jobs"));
-    let fault = |index| {
-        let (request, mut random) = job::seeded(index);
-        let checked =
-            planner().best(&request).map_err(|error| error.to_string()).and_then(|plan| {
-                has_its_export(&request, &plan)?;
-                keeps_its_framework(&request, &plan)?;
-                let offers = offers::of(&request, &plan)?;
-                offers.iter().try_for_each(|offer| offers::holds(offer, &request, &plan))?;
-                pins::none_wins(&request, &plan, &offers, &mut random)
-            });
-        checked.err().map(|fault| format!("{}\n    {fault}", job::flags(&request)))
-    };
-    let faults: Vec<_> = (0..count).filter_map(fault).collect();
+    let mut faults = Vec::new();
+    for index in 0..count {
+        let (plain, mut random) = job::seeded(index);
+        let varied = job::with_an_extra(&plain, &mut random);
+        let of_plain = planner().best(&plain).map_err(|error| error.to_string()).and_then(|plan| {
+            has_its_export(&plain, &plan)?;
+            keeps_its_framework(&plain, &plan)?;
+            has_sound_advice(&plain, &plan, &mut random)
+        });
+        let of_varied = planner()
+            .best(&varied)
+            .map_or(Ok(()), |plan| has_sound_advice(&varied, &plan, &mut random));
+        for (request, checked) in [(plain, of_plain), (varied, of_varied)] {
+            faults.extend(
+                checked.err().map(|fault| format!("{}\n    {fault}", job::flags(&request))),
+            );
+        }
+    }
     assert!(faults.is_empty(), "{} of {count} jobs:\n{}", faults.len(), faults.join("\n"));
+}
+
+fn has_sound_advice(request: &Request, plan: &Plan, random: &mut Rng) -> Checked {
+    let offers = offers::of(request, plan)?;
+    offers.iter().try_for_each(|offer| offers::holds(offer, request, plan))?;
+    pins::none_wins(request, plan, &offers, random)
 }
 
 /// No target trains DPO or a vision transformer other than DINO's, and their plans must say so.

@@ -29,7 +29,9 @@ pub fn none_wins(request: &Request, open: &Plan, offers: &[Offer], random: &mut 
     same_job.software.framework = Some(open.setup.software.framework);
     same_job.workload.global_batch = Some(open.setup.workload.global_batch);
     let drawn = random.choose_multiple(PINS[2..].iter(), DRAWN_KINDS);
-    PINS[..2].iter().chain(drawn).try_for_each(|(field, values)| {
+    let mut open_fields =
+        PINS[..2].iter().chain(drawn).filter(|(field, _)| request.get(field).is_none());
+    open_fields.try_for_each(|(field, values)| {
         let (value, mut pinned) = (values[random.usize(..values.len())], same_job.clone());
         pinned.set(field, value).unwrap();
         match planner().best(&pinned) {

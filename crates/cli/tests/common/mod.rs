@@ -74,3 +74,9 @@ pub fn number(value: &serde_json::Value) -> f64 {
 pub fn rows(value: &serde_json::Value) -> &[serde_json::Value] {
     value.as_array().unwrap_or_else(|| panic!("{value} is not a list"))
 }
+
+/// An offer's request, or a plan's setup, as flags.
+pub fn flags(fields: &serde_json::Value) -> String {
+    let flag = |(name, value)| format!("--set {name}={value}");
+    fields.as_object().unwrap().iter().map(flag).collect::<Vec<_>>().join(" ")
+}

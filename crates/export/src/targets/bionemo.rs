@@ -2,7 +2,7 @@
 
 use askama::Template;
 use flopcast_model::{
-    Architecture, InputError, Layout, Loss, Packing, Precision, Request, Scenario, Sharding,
+    Architecture, InputError, Layout, Loss, Packing, Precision, Scenario, Sharding,
 };
 
 use super::train_esm2;
@@ -17,7 +17,6 @@ pub(super) static TARGET: Definition = Definition {
     options: &["data", "output_dir"],
     decides: &[("framework", "bionemo")],
     defaults: &[("model", "esm2-650m")],
-    adapt,
     limits,
     layout_limits,
     ..Definition::new(write)
@@ -54,11 +53,6 @@ fn config(model: &Architecture) -> Option<&'static str> {
 
 fn uses_recipe(scenario: &Scenario) -> bool {
     !scenario.software.stack().is_megatron()
-}
-
-/// Neither way fuses the loss, whose 33 logits cost next to nothing.
-pub(super) fn adapt(request: &mut Request, _: &Scenario) {
-    request.software.loss.get_or_insert(Loss::Full);
 }
 
 fn limits(scenario: &Scenario) -> Check {

@@ -3,7 +3,7 @@
 use askama::Template;
 use flopcast_model::{InputError, Plan};
 
-use super::{bionemo, train_esm2};
+use super::train_esm2;
 use crate::draft::or;
 use crate::header::{step_time, throughput};
 use crate::target::Definition;
@@ -16,7 +16,6 @@ pub(super) static TARGET: Definition = Definition {
     options: &["data", "extra_args"],
     decides: &[("framework", "bionemo")],
     defaults: &[("model", "esm2-650m"), ("version", train_esm2::VERSION)],
-    adapt: bionemo::adapt,
     limits: train_esm2::limits,
     layouts_in_a_file: 4,
     trains: |_| false,

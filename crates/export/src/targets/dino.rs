@@ -3,7 +3,7 @@
 use askama::Template;
 use flopcast_model::{
     Architecture, AttentionKernel, Framework, InputError, Layout, Offload, Optimizer, Precision,
-    Recompute, Request, Scenario, Sharding, Task,
+    Recompute, Scenario, Sharding, Task,
 };
 
 use crate::draft::or;
@@ -36,14 +36,6 @@ fn architecture(model: &Architecture) -> Option<&'static str> {
         (12, 384, 6, 1536) => Some("vit_small"),
         (12, 768, 12, 3072) => Some("vit_base"),
         _ => None,
-    }
-}
-
-/// DINO has no BF16, and an export never lowers precision unasked.
-pub(super) fn adapt(request: &mut Request, scenario: &Scenario) {
-    if is_dino(scenario) {
-        request.workload.precision.get_or_insert(Precision::Fp32);
-        request.software.attention.get_or_insert(AttentionKernel::Unfused);
     }
 }
 

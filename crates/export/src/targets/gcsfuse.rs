@@ -14,7 +14,6 @@ pub(super) static TARGET: Definition = Definition {
     description: "A gcsfuse mount config and GKE volume, with the DINO command for that job",
     release: "Cloud Storage FUSE 3.4",
     options: &["bucket", "data", "output_dir"],
-    adapt: dino::adapt,
     limits: dino::limits,
     layout_limits: dino::layout_limits,
     trains: dino::is_dino,

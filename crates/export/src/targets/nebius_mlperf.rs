@@ -48,7 +48,7 @@ struct Config<'a> {
 }
 
 /// The forecast is for the benchmark's container, whichever release of the library holds it.
-fn adapt(request: &mut Request, _: &Scenario) {
+fn adapt(request: &mut Request) {
     let version = &mut request.software.version;
     if version.as_deref().is_none_or(|version| LIBRARY_VERSIONS.contains(&version)) {
         *version = Some(CONTAINER.into());

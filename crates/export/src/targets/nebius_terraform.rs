@@ -111,7 +111,7 @@ fn platform(cluster: &Cluster) -> Option<&'static Platform> {
 }
 
 /// The version names the library's release, and says nothing of the training software.
-fn adapt(request: &mut Request, _: &Scenario) {
+fn adapt(request: &mut Request) {
     request.software.version = None;
 }
 

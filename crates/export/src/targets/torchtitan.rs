@@ -2,8 +2,8 @@
 
 use askama::Template;
 use flopcast_model::{
-    Architecture, AttentionKernel, Bias, Block, InputError, Layout, Loss, Offload, Packing, Precision,
-    QkNorm, Recompute, Request, Routing, Scenario, Sharding, Task,
+    Architecture, AttentionKernel, Bias, Block, InputError, Layout, Loss, Offload, Packing,
+    Precision, QkNorm, Recompute, Routing, Scenario, Sharding, Task,
 };
 
 use crate::draft::{USUAL_CHECKPOINT, or};
@@ -18,7 +18,6 @@ pub(super) static TARGET: Definition = Definition {
     release: "torchtitan 0.3.0",
     options: &["data", "tokenizer", "checkpoint", "output_dir"],
     decides: &[("framework", "torchtitan")],
-    adapt,
     limits,
     layout_limits,
     ..Definition::new(write)
@@ -73,20 +72,6 @@ struct Job<'a> {
     family: Family,
 }
 
-fn adapt(request: &mut Request, scenario: &Scenario) {
-    let software = &mut request.software;
-    if scenario.software.attention == AttentionKernel::Cudnn {
-        software.attention.get_or_insert(AttentionKernel::Flash2);
-    }
-    if scenario.model.mtp_layers > 0 {
-        software.loss.get_or_insert(if scenario.software.compile {
-            Loss::Fused
-        } else {
-            Loss::Full
-        });
-    }
-}
-
 fn limits(scenario: &Scenario) -> Check {
     let (model, workload, software) = (&scenario.model, &scenario.workload, &scenario.software);
     limits::text_decoder(scenario)?;
@@ -123,7 +108,11 @@ fn limits(scenario: &Scenario) -> Check {
             "cannot capture real routing in a CUDA graph",
         ),
         (workload.moe_routing == Routing::Capacity, "moe_routing", "drops no tokens"),
-        (workload.packing != Packing::Documents, "packing", "always packs samples, and keeps them apart. Give documents"),
+        (
+            workload.packing != Packing::Documents,
+            "packing",
+            "always packs samples, and keeps them apart. Give documents",
+        ),
     ])
 }
 
@@ -182,7 +171,9 @@ fn settings(draft: &Draft) -> Vec<Setting> {
     let options = draft.options;
     // A fine-tune must not start from random weights, whenever its data is filled in.
     let (usual, weights) = match draft.workload.task {
-        Task::Pretrain => ("", "A folder of Hugging Face weights to start from. Empty takes random ones."),
+        Task::Pretrain => {
+            ("", "A folder of Hugging Face weights to start from. Empty takes random ones.")
+        }
         _ => (USUAL_CHECKPOINT, "A folder with the Hugging Face weights to fine-tune."),
     };
     let tokenizer = "A folder with the model's tokenizer.json and tokenizer_config.json.";

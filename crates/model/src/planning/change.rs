@@ -107,6 +107,10 @@ impl Planner<'_> {
         most_s: impl Fn(&Scenario) -> f64,
     ) -> Option<Change> {
         let (request, scenario) = self.holding_defaults(edited, &before.setup)?;
+        let offload = request.layout.offload.filter(|&kind| kind >= Offload::Activations);
+        if offload.is_some_and(|kind| !scenario.offloads().any(|known| known == kind)) {
+            return None;
+        }
         let plan = best_within(&scenario, &request.layout, self.constants, most_s(&scenario))?;
         plan.forecast
             .is_within_capacity()

@@ -1,5 +1,6 @@
 //! Ways to make a job fit.
 
+use super::limits::Test;
 use super::{Change, Limit, Planner, Remedy};
 use crate::options::*;
 use crate::{Fit, InputError, Plan, Request};
@@ -145,10 +146,10 @@ impl Ladder<'_> {
         let mut found = Vec::new();
         if !held.has_batch() && !before.steps_after_each_pass() {
             let pinned = held.with_global_batch(before.workload.global_batch);
-            found = planner.fewest_gpus(&pinned).unwrap_or_default();
+            found = planner.fewest_gpus_by(&pinned, Test::AnyLayout).unwrap_or_default();
         }
         if found.is_empty() {
-            found = planner.fewest_gpus(&held).unwrap_or_default();
+            found = planner.fewest_gpus_by(&held, Test::AnyLayout).unwrap_or_default();
         }
         let rung = |Limit { request, plan }| {
             let resized = held.edited(|held| held.cluster = request.cluster.clone());
@@ -178,7 +179,7 @@ impl Ladder<'_> {
                 self.add(remedy, self.on_each_base(changed));
             }
         }
-        for Limit { request, plan } in self.planner.longest_sequence(request)? {
+        for Limit { request, plan } in self.planner.longest_sequence_by(request, Test::AnyLayout)? {
             if plan.setup.workload.seq_len < before.workload.seq_len {
                 self.push(Change::new(Remedy::ShorterSequence, request, plan, before));
             }

@@ -6,7 +6,8 @@
 use std::collections::BTreeMap;
 
 use super::Planner;
-use crate::forecast::OOM_ABOVE;
+use crate::forecast::{FITS_UP_TO, OOM_ABOVE};
+use crate::search::any_runs;
 use crate::{Fit, InputError, Layout, MOST_GPUS, ModelKind, Offload, Plan, Request, Sharding};
 
 /// Between two doublings of a cluster, this many sizes are tried.
@@ -26,27 +27,51 @@ pub struct Limit {
     pub plan: Plan,
 }
 
-/// Attempts at sizes or lengths, each made once.
-struct Attempts<F> {
-    attempt: F,
+/// What a point must pass to be inside an edge.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Test {
+    /// The plan that search leads with fits.
+    Lead,
+    /// Some layout fits, with no offload but a pinned one. This is far quicker to find out.
+    AnyLayout,
+}
+
+/// Attempts at sizes or lengths. Each is searched once at most.
+struct Attempts<'a> {
+    planner: &'a Planner<'a>,
+    test: Test,
+    request_at: &'a dyn Fn(u32) -> Request,
     known: BTreeMap<u32, Option<Limit>>,
 }
 
-impl<F: Fn(u32) -> Option<Limit>> Attempts<F> {
-    fn new(attempt: F) -> Self {
-        Self { attempt, known: BTreeMap::new() }
+impl<'a> Attempts<'a> {
+    fn new(planner: &'a Planner, test: Test, request_at: &'a dyn Fn(u32) -> Request) -> Self {
+        Self { planner, test, request_at, known: BTreeMap::new() }
     }
 
-    /// Whether the plan at `point` fits no worse than `worst`.
+    /// Whether `point` fits no worse than `worst`.
     fn passes(&mut self, point: u32, worst: Fit) -> bool {
-        let limit = self.known.entry(point).or_insert_with(|| (self.attempt)(point));
-        limit.as_ref().is_some_and(|limit| limit.plan.forecast.fit <= worst)
+        if self.test == Test::Lead {
+            return self.searched(point).as_ref().is_some_and(|at| at.plan.forecast.fit <= worst);
+        }
+        let (request, most_use) =
+            ((self.request_at)(point), if worst == Fit::Fits { FITS_UP_TO } else { 1.0 });
+        let scenario = request.scenario(self.planner.catalog);
+        scenario.is_ok_and(|job| any_runs(&job, &request.layout, self.planner.constants, most_use))
+    }
+
+    fn searched(&mut self, point: u32) -> &mut Option<Limit> {
+        self.known.entry(point).or_insert_with(|| {
+            let request = (self.request_at)(point);
+            let plan = self.planner.running(&request)?;
+            plan.forecast.is_within_capacity().then_some(Limit { request, plan })
+        })
     }
 
     /// The limits at the points that `find_edge` gives for a safe fit and for a tight one.
     fn edges(mut self, find_edge: impl Fn(&mut Self, Fit) -> Option<u32>) -> Vec<Limit> {
         let points = [Fit::Fits, Fit::Tight].map(|worst| find_edge(&mut self, worst));
-        points.into_iter().filter_map(|point| self.known.remove(&point?)?).collect()
+        points.into_iter().filter_map(|point| self.searched(point?).take()).collect()
     }
 }
 
@@ -54,10 +79,19 @@ impl Planner<'_> {
     /// The fewest GPUs of the request's kind that hold it: part of one node, or whole nodes. An open
     /// batch takes its default at each size.
     pub fn fewest_gpus(&self, request: &Request) -> Result<Vec<Limit>, InputError> {
+        self.fewest_gpus_by(request, Test::Lead)
+    }
+
+    pub(super) fn fewest_gpus_by(
+        &self,
+        request: &Request,
+        test: Test,
+    ) -> Result<Vec<Limit>, InputError> {
         let per_node = request.on_nodes(1).scenario(self.catalog)?.cluster.gpus_per_node;
         let least = self.fewest_gpus_for_state(request)?;
         let unit = smallest_whole_cluster(request, per_node).unwrap_or(MOST_GPUS);
-        let attempts = Attempts::new(|gpus| self.if_within_capacity(request.sized(gpus, per_node)));
+        let request_at = |gpus| request.sized(gpus, per_node);
+        let attempts = Attempts::new(self, test, &request_at);
         let first = least.div_ceil(unit).min(MOST_GPUS).next_power_of_two();
         let doublings = (0..MOST_DOUBLINGS).map(|doublings| first << doublings);
         let doublings = doublings.take_while(|&units| units <= MOST_GPUS / unit);
@@ -70,7 +104,7 @@ impl Planner<'_> {
                 between.map(|units| units * unit).find(passes)
             })
         });
-        if found.is_empty() {
+        if found.is_empty() && test == Test::Lead {
             self.check_any_is_valid(doublings.map(|units| request.sized(units * unit, per_node)))?;
         }
         Ok(found)
@@ -90,13 +124,16 @@ impl Planner<'_> {
         Ok(others.iter().filter_map(first).filter(is_fewer).collect())
     }
 
-    fn if_within_capacity(&self, request: Request) -> Option<Limit> {
-        let plan = self.running(&request).filter(|plan| plan.forecast.is_within_capacity())?;
-        Some(Limit { request, plan })
-    }
-
     /// The longest sequence that the request's cluster holds, with as many sequences a step.
     pub fn longest_sequence(&self, request: &Request) -> Result<Vec<Limit>, InputError> {
+        self.longest_sequence_by(request, Test::Lead)
+    }
+
+    pub(super) fn longest_sequence_by(
+        &self,
+        request: &Request,
+        test: Test,
+    ) -> Result<Vec<Limit>, InputError> {
         let scenario = request.scenario(self.catalog)?;
         let longest = match scenario.model.positions {
             _ if scenario.model.kind == ModelKind::Vit => return Ok(Vec::new()),
@@ -115,11 +152,9 @@ impl Planner<'_> {
         let scale = odd_factor.unwrap_or(1);
         let longest = longest / scale;
         let base = request.with_batch_of(&scenario);
-        let attempts = Attempts::new(|units| {
-            self.if_within_capacity(
-                base.edited(|request| request.workload.seq_len = Some(units * scale)),
-            )
-        });
+        let request_at =
+            |units| base.edited(|request| request.workload.seq_len = Some(units * scale));
+        let attempts = Attempts::new(self, test, &request_at);
         Ok(attempts.edges(|attempts, worst| {
             let mut passes = |units| units <= longest && attempts.passes(units, worst);
             // First the power of two, by bisection, and then the bits below it.

@@ -2,7 +2,9 @@
 
 use super::{Bound, Calendar, Change, Planner, Remedy};
 use crate::options::*;
-use crate::{InputError, Order, Plan, PowerClass, Request, Scenario, Stack, Storage};
+use crate::{
+    Constants, InputError, ModelKind, Order, Plan, PowerClass, Request, Scenario, Stack, Storage,
+};
 
 /// A smaller gain is lost in the forecast's own error.
 const LEAST_GAIN: f64 = 1.02;
@@ -55,7 +57,7 @@ impl Planner<'_> {
             };
             Suggestion::new(change, &before)
         };
-        let candidates = candidates(request, plan, &before).into_iter();
+        let candidates = candidates(request, plan, &before, self.constants).into_iter();
         let mut all: Vec<_> =
             candidates.chain(self.with_lighter_loss(request, plan)).filter_map(suggest).collect();
         all.order_by(|a, b| b.speedup.total_cmp(&a.speedup));
@@ -64,7 +66,12 @@ impl Planner<'_> {
 }
 
 /// Each change that this plan's hardware and framework offer.
-fn candidates(request: &Request, plan: &Plan, calendar: &Calendar) -> Vec<(Remedy, Request)> {
+fn candidates(
+    request: &Request,
+    plan: &Plan,
+    calendar: &Calendar,
+    constants: &Constants,
+) -> Vec<(Remedy, Request)> {
     let (workload, software, gpu) =
         (&plan.setup.workload, &plan.setup.software, &plan.setup.cluster.gpu);
     let (scenario, input) = (&plan.setup.scenario, &calendar.input);
@@ -89,7 +96,8 @@ fn candidates(request: &Request, plan: &Plan, calendar: &Calendar) -> Vec<(Remed
     for offload in scenario.offloads() {
         offer(Remedy::offloading(offload), is_unweighed, &|r| *r = r.with_offload(offload));
     }
-    offer(Remedy::Vboost, gpu.class == PowerClass::H100, &|r| r.cluster.vboost = Some(true));
+    let boosts = gpu.class == PowerClass::H100 && constants.vboost_gain >= LEAST_GAIN;
+    offer(Remedy::Vboost, boosts, &|r| r.cluster.vboost = Some(true));
     offer(Remedy::FileCache, input.storage == Storage::Bucket, &|r| {
         r.job.storage = Some(Storage::CachedBucket);
     });
@@ -111,11 +119,15 @@ fn candidates(request: &Request, plan: &Plan, calendar: &Calendar) -> Vec<(Remed
     offer(Remedy::Fp8, has_fp8 && workload.precision == half, &|r| {
         r.workload.precision = Some(Precision::Fp8)
     });
-    let can_pack = workload.task != Task::Dpo && workload.real_token_share() < 1.0;
-    offer(Remedy::Packing, can_pack, &|r| {
+    let can_pack = workload.task != Task::Dpo
+        && scenario.model.kind != ModelKind::Vit
+        && !(software.framework == Framework::Bionemo && software.stack().is_megatron());
+    let keeps_apart = software.framework != Framework::HfTrainer
+        || scenario.model.transformers_keeps_samples_apart();
+    offer(Remedy::Packing, can_pack && workload.real_token_share() < 1.0, &|r| {
         r.workload.real_token_share = None;
         r.workload.mean_seq_len = workload.mean_seq_len;
-        r.workload.packing = Some(Packing::Documents);
+        r.workload.packing = Some(if keeps_apart { Packing::Documents } else { Packing::Stream });
     });
     offer(Remedy::DoubleBatch, workload.global_batch <= LARGEST_BATCH_TO_DOUBLE, &|r| {
         *r = r.with_global_batch(2 * workload.global_batch);

@@ -1,6 +1,6 @@
 //! A plan's open fields take values that its framework can run.
 
-use crate::{Architecture, Framework, Packing, Request, Software, Workload};
+use crate::{Architecture, AttentionKernel, Framework, Gpu, Packing, Request, Software, Workload};
 
 /// The packing that the framework delivers in place of the task's usual one.
 pub(super) fn packing(
@@ -21,9 +21,16 @@ pub(super) fn packing(
     }
 }
 
-pub(super) fn choose_attention(request: &Request, model: &Architecture, software: &mut Software) {
+pub(super) fn choose_attention(
+    request: &Request,
+    model: &Architecture,
+    gpu: &Gpu,
+    software: &mut Software,
+) {
     if software.framework == Framework::HfTrainer && request.software.attention.is_none() {
-        let usual = software.attention;
-        software.attention = model.transformers_fallback(usual).unwrap_or(usual);
+        software.attention = match model.transformers_fallback(software.attention) {
+            Some(AttentionKernel::Cudnn) if gpu.architecture.is_amd() => AttentionKernel::Unfused,
+            fallback => fallback.unwrap_or(software.attention),
+        };
     }
 }

@@ -58,7 +58,7 @@ impl Request {
             workload.packing = abilities::packing(self, &model, &workload, &software);
             // The usual attention kernel depends on the packing.
             software = software::resolve(self, &model, &workload, &cluster, purpose);
-            abilities::choose_attention(self, &model, &mut software);
+            abilities::choose_attention(self, &model, &cluster.gpu, &mut software);
         }
         // Transformers does not build multi-token prediction layers.
         if software.framework == Framework::HfTrainer && model.mtp_layers > 0 {

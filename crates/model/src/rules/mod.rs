@@ -17,7 +17,7 @@ type Checked = Result<(), Violation>;
 /// A group of fields that search settles together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Step {
-    /// What no layout can mend.
+    /// The offload, and what no layout can mend.
     Scenario,
     /// tp, cp, the micro batch, sequence parallelism and its overlap.
     Split,
@@ -27,7 +27,7 @@ pub(crate) enum Step {
     Depth,
     /// vp, the stages and the overlap of expert traffic.
     Schedule,
-    /// Sharding and offload.
+    /// Sharding.
     State,
     Recompute,
 }

@@ -23,6 +23,7 @@ pub(super) struct Candidates {
     pub pp: Vec<u32>,
     pub moe_overlap: Vec<bool>,
     pub sharding: Vec<Sharding>,
+    pub offload: Vec<Offload>,
     /// `Layers(0)` stands for every number of layers.
     pub recompute: Vec<Recompute>,
     /// The divisors of the number of GPUs.
@@ -92,6 +93,10 @@ impl Candidates {
                     .iter()
                     .copied()
                     .filter(|&kind| era.has_sharding(kind) && (!is_dino || kind == Sharding::None)),
+            ),
+            offload: pinned_or(
+                pins.offload,
+                [Offload::None].into_iter().chain(scenario.offloads()),
             ),
             recompute: pinned_or(pins.recompute, recomputes.map(any_layers)),
             sizes,

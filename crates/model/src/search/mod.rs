@@ -7,6 +7,7 @@ mod walk;
 
 use std::cell::Cell;
 
+use crate::forecast::OOM_ABOVE;
 use crate::rules::Violation;
 use crate::{Constants, Forecast, InputError, Layout, LayoutRequest, Order, Scenario, Setup};
 use ranking::Goal;
@@ -145,7 +146,17 @@ pub(crate) fn may_step_within(
 ) -> bool {
     let options = SearchOptions::top(1);
     let searcher = Searcher::new(scenario, pins, constants, &options);
-    !searcher.walk(Goal::Any, 1, |walk| walk.within_capacity().within(most_s)).0.is_empty()
+    !searcher.walk(Goal::InTime, 1, |walk| walk.using(1.0).within(most_s)).0.is_empty()
+}
+
+/// Whether some layout needs at most `most_use` of a GPU, with no offload but a pinned one.
+pub(crate) fn any_runs(
+    scenario: &Scenario,
+    pins: &LayoutRequest,
+    constants: &Constants,
+    most_use: f64,
+) -> bool {
+    Searcher::new(scenario, pins, constants, &SearchOptions::top(1)).any_runs(most_use)
 }
 
 /// The walks of one search.
@@ -169,16 +180,25 @@ impl<'a> Searcher<'a> {
 
     /// The best plans that run, and beside them those that lost only for being over capacity.
     fn fastest(&self, places: usize) -> (Vec<Plan>, Vec<Plan>) {
+        // Offload may beat a layout that runs. As the only way to run, it is far slower than the
+        // user expects, and is left to an offer.
+        if !self.any_runs(OOM_ABOVE) {
+            return Default::default();
+        }
         let (mut running, _) = self.walk(Goal::Fastest, places, |walk| walk);
         let is_over = |plan: &Plan| !plan.forecast.is_within_capacity();
         if running.iter().any(is_over) {
-            let (within, _) = self.walk(Goal::Fastest, places, |walk| walk.within_capacity());
+            let (within, _) = self.walk(Goal::Fastest, places, |walk| walk.using(1.0));
             if !within.is_empty() {
                 running.retain(is_over);
                 return (within, running);
             }
         }
         (running, Vec::new())
+    }
+
+    fn any_runs(&self, most_use: f64) -> bool {
+        !self.walk(Goal::Any, 1, |walk| walk.using(most_use)).0.is_empty()
     }
 
     fn smallest(&self) -> Result<Plan, InputError> {

@@ -18,9 +18,18 @@ const TIGHT_COST_BY_USE: f64 = 1.5;
 pub(super) enum Goal {
     Fastest,
     /// The first layout with a short enough step, however full the GPU or the host.
-    Any,
+    InTime,
     /// The least memory, for when nothing fits.
     Smallest,
+    /// The first layout that runs. It looks among the smallest, and is far quicker than `Fastest`.
+    Any,
+}
+
+impl Goal {
+    /// Whether a layout's speed counts. The other goals look only at layouts that save memory.
+    pub fn is_about_time(self) -> bool {
+        matches!(self, Self::Fastest | Self::InTime)
+    }
 }
 
 /// Never less than `step_time_s`, so a bound on time is also a bound on this.

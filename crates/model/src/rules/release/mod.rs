@@ -14,7 +14,7 @@ use crate::{Generation, Layout};
 impl Rules<'_> {
     pub(super) fn check_release(&self, step: Step, layout: &Layout) -> Checked {
         match step {
-            Step::Scenario => self.scenario(),
+            Step::Scenario => self.scenario().and_then(|()| self.offload(layout.offload)),
             Step::Split => self.split(layout),
             Step::Experts => self.experts(layout),
             Step::Depth => self.depth(layout),

@@ -39,12 +39,6 @@ impl Rules<'_> {
             )?;
             require(
                 scenario.workload.precision != Precision::Fp8
-                    || layout.offload != Offload::Optimizer,
-                "offload",
-                "Megatron cannot offload the optimizer of FP8 weights. Use bf16",
-            )?;
-            require(
-                scenario.workload.precision != Precision::Fp8
                     || layout.sharding != Sharding::None
                     || scenario.replicas(layout) * layout.cp == 1,
                 "sharding",
@@ -70,13 +64,7 @@ impl Rules<'_> {
                 "each group must hold all experts. Raise shard_group, or lower ep {ep}",
             )?;
         }
-        require(
-            has_kind(can.offload, layout.offload),
-            "offload",
-            "{framework} cannot offload {offload}. hf-trainer on deepspeed can",
-        )?;
         match layout.offload {
-            Offload::None => Ok(()),
             Offload::All => require(
                 layout.sharding == Sharding::Zero3,
                 "offload",
@@ -87,12 +75,30 @@ impl Rules<'_> {
                 "offload",
                 "offloading the optimizer needs it sharded. Use zero1 or more",
             ),
-            Offload::Layers(_) | Offload::Activations => require(
-                !(self.is_megatron() && scenario.software.cuda_graphs),
-                "offload",
-                "Megatron cannot offload activations with cuda_graphs",
-            ),
+            _ => Ok(()),
         }
+    }
+
+    /// What an offload needs, whatever the rest of the layout.
+    pub(super) fn offload(&self, offload: Offload) -> Checked {
+        let (workload, software) = (&self.scenario.workload, &self.scenario.software);
+        require(
+            has_kind(self.abilities.offload, offload),
+            "offload",
+            "{framework} cannot offload {offload}. hf-trainer on deepspeed can",
+        )?;
+        require(
+            !(self.is_megatron()
+                && workload.precision == Precision::Fp8
+                && offload == Offload::Optimizer),
+            "offload",
+            "Megatron cannot offload the optimizer of FP8 weights. Use bf16",
+        )?;
+        require(
+            !(self.is_megatron() && software.cuda_graphs && offload.moves_activations()),
+            "offload",
+            "Megatron cannot offload activations with cuda_graphs",
+        )
     }
 
     pub(super) fn recompute(&self, layout: &Layout) -> Checked {

@@ -47,8 +47,6 @@ pub(super) struct Walk<'a> {
     goal: Goal,
     /// The largest share of a GPU that a layout may need.
     most_use: f64,
-    /// Whether offloads are tried even when no layout that keeps all on the GPUs has been found.
-    always_offloads: bool,
     pricer: Pricer<'a>,
     rules: Rules<'a>,
     era: Era,
@@ -70,7 +68,15 @@ impl<'a> Walk<'a> {
         goal: Goal,
     ) -> Self {
         let rules = Rules::new(scenario);
-        let candidates = Candidates::new(scenario, pins, &rules.abilities);
+        let mut candidates = Candidates::new(scenario, pins, &rules.abilities);
+        let weighs_offload = match goal {
+            Goal::Fastest => scenario.cluster.knows_host_memory(),
+            Goal::InTime => true,
+            Goal::Smallest | Goal::Any => false,
+        };
+        if !weighs_offload {
+            candidates.offload.truncate(1);
+        }
         let at_depth = |&pp: &u32| {
             let each = schedules(scenario, pp, pins, &rules.abilities).into_iter();
             each.map(|(vp, way)| Schedule { vp, way, stages: OnceCell::new() }).collect()
@@ -81,7 +87,6 @@ impl<'a> Walk<'a> {
             options,
             goal,
             most_use: OOM_ABOVE,
-            always_offloads: false,
             pricer: Pricer::new(scenario, constants),
             era: Era::of(&scenario.software),
             outline: Outline::new(scenario),
@@ -104,20 +109,21 @@ impl<'a> Walk<'a> {
         self
     }
 
-    /// Only layouts that need no more than the GPU has, where some other is known to run.
-    pub fn within_capacity(self) -> Self {
-        Self { most_use: 1.0, always_offloads: true, ..self }
+    /// Only layouts that need at most this share of a GPU.
+    pub fn using(self, most_use: f64) -> Self {
+        Self { most_use, ..self }
     }
 
-    pub fn run(self) -> Walked {
-        let base =
-            Layout { offload: self.pins.offload.unwrap_or(Offload::None), ..Layout::UNSPLIT };
-        if self.allows(Step::Scenario, &base) {
-            let mut splits = self.splits(base);
-            self.each_split(&splits);
-            for offload in self.scenario.offloads().filter(|_| self.tries_offloads()) {
-                splits.iter_mut().for_each(|split| split.layout.offload = offload);
-                self.each_split(&splits);
+    pub fn run(mut self) -> Walked {
+        let mut offloads = std::mem::take(&mut self.candidates.offload);
+        offloads
+            .retain(|&offload| self.allows(Step::Scenario, &Layout { offload, ..Layout::UNSPLIT }));
+        self.candidates.offload = offloads;
+        if let Some(&offload) = self.candidates.offload.first() {
+            let splits = self.splits(Layout { offload, ..Layout::UNSPLIT });
+            let mut scratch = (Prices::default(), Vec::new());
+            for split in splits.iter().take_while(|split| self.may_lead(split.least_s)) {
+                self.expert_splits(split, &mut scratch);
             }
         }
         let nearest_miss = self.nearest_miss.get().filter(|_| self.evaluated.get() == 0);
@@ -126,24 +132,6 @@ impl<'a> Walk<'a> {
             evaluated: self.evaluated.get(),
             nearest_miss: nearest_miss.map(|(_, violation, layout)| (violation, layout)),
         }
-    }
-
-    fn each_split(&self, splits: &[Split]) {
-        let mut scratch = (Prices::default(), Vec::new());
-        for split in splits.iter().take_while(|split| self.may_lead(split.least_s)) {
-            self.expert_splits(split, &mut scratch);
-        }
-    }
-
-    /// Offload may beat a layout that runs. As the only way to run it is far slower, and is offered.
-    fn tries_offloads(&self) -> bool {
-        let has_rival = self.always_offloads || !self.leaders.borrow().is_empty();
-        self.pins.offload.is_none()
-            && match self.goal {
-                Goal::Fastest => has_rival && self.scenario.cluster.knows_host_memory(),
-                Goal::Any => true,
-                Goal::Smallest => false,
-            }
     }
 
     fn allows(&self, step: Step, layout: &Layout) -> bool {
@@ -166,9 +154,13 @@ impl<'a> Walk<'a> {
 
     /// Whether a layout that takes at least `least_s` could still be among the fastest.
     fn may_lead(&self, least_s: f64) -> bool {
-        !self.options.prune
-            || self.goal == Goal::Smallest
-            || least_s <= self.leaders.borrow().cutoff()
+        match self.goal {
+            Goal::Fastest | Goal::InTime => {
+                !self.options.prune || least_s <= self.leaders.borrow().cutoff()
+            }
+            Goal::Smallest => true,
+            Goal::Any => self.leaders.borrow().is_empty(),
+        }
     }
 
     /// The most memory that a layout which takes at least `least_s` can need and be of use.
@@ -180,8 +172,8 @@ impl<'a> Walk<'a> {
                 self.scenario.cluster.gpu.cuda_total_gib
                     * most_use(least_s, cutoff).min(self.most_use)
             }
-            Goal::Any => self.scenario.cluster.gpu.cuda_total_gib,
             Goal::Smallest => cutoff,
+            Goal::Any | Goal::InTime => self.scenario.cluster.gpu.cuda_total_gib * self.most_use,
         }
     }
 
@@ -257,18 +249,24 @@ impl<'a> Walk<'a> {
             }
             let free_dispatch = Cost { expert_s: 0.0, host_s: 0.0, ..whole_model };
             let least_s = self.pricer.least_step_s(&free_dispatch, &layout);
-            if !self.any_may_lead(schedules, least_s, &layout)
-                || self.pricer.least_memory_gib(&whole_model, prices, &layout)
-                    > self.limit_gib(least_s)
-            {
+            if !self.any_may_lead(schedules, least_s, &layout) {
                 continue;
             }
-            promising = true;
-            for &moe_overlap in &self.candidates.moe_overlap {
-                let layout = Layout { moe_overlap, ..layout };
-                let level_s = self.pricer.least_step_s(&whole_model, &layout);
-                if self.may_lead(level_s) {
-                    self.pipelines(layout, level_s, schedules, prices, costs);
+            for &offload in &self.candidates.offload {
+                let layout = Layout { offload, ..layout };
+                if !self.allows(Step::Depth, &layout)
+                    || self.pricer.least_memory_gib(&whole_model, prices, &layout)
+                        > self.limit_gib(least_s)
+                {
+                    continue;
+                }
+                promising = true;
+                for &moe_overlap in &self.candidates.moe_overlap {
+                    let layout = Layout { moe_overlap, ..layout };
+                    let level_s = self.pricer.least_step_s(&whole_model, &layout);
+                    if self.may_lead(level_s) {
+                        self.pipelines(layout, level_s, schedules, prices, costs);
+                    }
                 }
             }
         }

@@ -4,7 +4,7 @@ use super::{Walk, pairs};
 use crate::cost::{Cost, Prices};
 use crate::rules::Step;
 use crate::search::ranking::Goal;
-use crate::{Layout, Order};
+use crate::{Layout, Order, Stack};
 
 /// A way to split the parts other than the experts, with their costs.
 pub(super) struct Split {
@@ -30,8 +30,8 @@ impl Walk<'_> {
             }
         }
         let promise = |split: &Split| match self.goal {
-            Goal::Fastest | Goal::Any => split.least_s,
-            Goal::Smallest => split.working_gib,
+            Goal::Fastest | Goal::InTime => split.least_s,
+            Goal::Smallest | Goal::Any => split.working_gib,
         };
         splits.order_by(|a, b| promise(a).total_cmp(&promise(b)));
         splits
@@ -43,7 +43,7 @@ impl Walk<'_> {
         is_open
             && self.options.prune
             && self.options.accept.is_none()
-            && self.goal != Goal::Smallest
+            && self.goal.is_about_time()
             && self.pricer.overlap_always_gains()
             && self.rules.check(Step::Split, &Layout { tp_overlap: true, ..*layout }).is_ok()
     }
@@ -58,7 +58,9 @@ impl Walk<'_> {
         }
         let has_depth =
             |layout: &Layout| all.pp.iter().any(|&pp| self.allows_depth(&Layout { pp, ..*layout }));
-        let wanted = if self.goal == Goal::Smallest { 1 } else { usize::MAX };
+        // PyTorch holds no gradients yet in a step of one pass, so there the largest may need least.
+        let is_torch = self.scenario.software.stack() == Stack::Torch;
+        let wanted = if self.goal.is_about_time() || is_torch { usize::MAX } else { 1 };
         let priced = layouts.filter(has_depth).map(|layout| self.split(layout));
         // A larger micro batch only needs more.
         let limit_gib = self.limit_gib(f64::MIN_POSITIVE);

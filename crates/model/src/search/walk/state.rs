@@ -26,8 +26,10 @@ impl Walk<'_> {
             open && self.rules.abilities.hybrid_sharding
                 && (smallest_group..holders).contains(&group)
         });
+        // The groups shrink, so a sharding whose state is too large for one is too large for the rest.
+        let mut too_large = [false; Sharding::ALL.len()];
         for shard_group in
-            [self.pins.shard_group].into_iter().chain(searched.map(|&group| Some(group)))
+            [self.pins.shard_group].into_iter().chain(searched.rev().map(|&group| Some(group)))
         {
             let sharers = OnceCell::new();
             for &sharding in &self.candidates.sharding {
@@ -35,42 +37,49 @@ impl Walk<'_> {
                 // Only weights are sent often enough to gain from a smaller group.
                 let pointless =
                     open && shard_group.is_some() && (sharding < Sharding::Zero2 || layout.pp > 1);
-                if pointless || !self.allows(Step::State, &layout) {
+                if pointless || too_large[sharding as usize] || !self.allows(Step::State, &layout) {
                     continue;
                 }
-                let least_s = self.recomputations(
-                    layout,
-                    pipeline,
-                    sharers.get_or_init(|| self.pricer.sharers(&layout)),
-                );
-                if !self.may_lead(least_s) {
+                let sharers = sharers.get_or_init(|| self.pricer.sharers(&layout));
+                let Some(plain) = self.recomputations(layout, pipeline, sharers) else { continue };
+                if !self.may_lead(plain.unsharded_s) {
                     return;
                 }
+                too_large[sharding as usize] = plain.fixed_gib > self.limit_gib(plain.unsharded_s);
             }
         }
     }
 
-    /// Returns a time that no sharding of this pipeline can beat.
-    fn recomputations(&self, layout: Layout, pipeline: &Pipeline, sharers: &Sharers) -> f64 {
+    /// Returns the outcome without recomputation, where that was tried.
+    fn recomputations(
+        &self,
+        layout: Layout,
+        pipeline: &Pipeline,
+        sharers: &Sharers,
+    ) -> Option<Outcome> {
         let evaluate = |recompute| self.evaluate(Layout { recompute, ..layout }, pipeline, sharers);
-        let (mut least_s, mut limit_gib) = (0.0, f64::INFINITY);
+        let (mut plain, mut limit_gib) = (None, f64::INFINITY);
         for &recompute in &self.candidates.recompute {
             if recompute == Recompute::Layers(0) {
-                if self.goal != Goal::Smallest && !self.layer_counts(&layout, limit_gib, evaluate) {
+                if self.goal.is_about_time() && !self.layer_counts(&layout, limit_gib, evaluate) {
                     break;
                 }
                 continue;
             }
             let Some(outcome) = evaluate(recompute) else { continue };
+            if recompute != Recompute::None {
+                continue;
+            }
+            plain = Some(outcome);
             // Where activations stay on the GPU, recomputation only adds time, and frees only them.
-            if recompute == Recompute::None && !layout.offload.moves_activations() {
-                (least_s, limit_gib) = (outcome.unsharded_s, self.limit_gib(outcome.step_time_s));
+            if !layout.offload.moves_activations() {
+                limit_gib = self.limit_gib(outcome.step_time_s);
                 if self.needs_no_more(&outcome) || outcome.fixed_gib > limit_gib {
                     break;
                 }
             }
         }
-        least_s
+        plain
     }
 
     /// Each further layer adds time and frees memory, so only the counts from the first within
@@ -111,23 +120,23 @@ impl Walk<'_> {
         self.evaluated.set(self.evaluated.get() + 1);
         let (step_time_s, fit) = (time.total_s(), Fit::of(&memory, &self.scenario.cluster));
         let most_gib = self.most_use * self.scenario.cluster.gpu.cuda_total_gib;
-        let runs = (fit.runs() || self.goal == Goal::Any) && memory.needed_gib() <= most_gib;
+        let runs = (fit.runs() || self.goal == Goal::InTime) && memory.needed_gib() <= most_gib;
         let score = match self.goal {
             Goal::Fastest if runs => Some(ranked_s(self.scenario, &layout, step_time_s, &memory)),
-            Goal::Any if runs => Some(step_time_s),
-            Goal::Fastest | Goal::Any => None,
+            Goal::InTime | Goal::Any if runs => Some(step_time_s),
+            Goal::Fastest | Goal::InTime | Goal::Any => None,
             Goal::Smallest => Some(memory.needed_gib()),
         };
         let mut leaders = self.leaders.borrow_mut();
         let mut suffices = match self.goal {
             Goal::Fastest => fit == Fit::Fits,
-            Goal::Any => runs,
+            Goal::InTime | Goal::Any => runs,
             Goal::Smallest => false,
         };
         if let Some(score) = score.filter(|&score| score <= leaders.cutoff()) {
             if self.options.accept.is_none_or(|accept| accept(&layout)) {
                 // Nothing can follow a score of zero, so the walk ends.
-                leaders.offer(if self.goal == Goal::Any { 0.0 } else { score }, layout);
+                leaders.offer(if self.goal == Goal::InTime { 0.0 } else { score }, layout);
             } else {
                 suffices = false;
             }
@@ -150,7 +159,7 @@ impl Walk<'_> {
 #[derive(Clone, Copy)]
 struct Outcome {
     step_time_s: f64,
-    /// The step without the parts that sharding changes.
+    /// The step without the parts that sharding changes, which no sharding of this pipeline beats.
     unsharded_s: f64,
     needed_gib: f64,
     /// What it needs beside its activations.
