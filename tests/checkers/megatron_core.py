@@ -84,6 +84,11 @@ def check(case: Case, config: Any, ddp: Any, optimizer: Any, hybrid_pattern: str
                 layers.append(get_num_layers_to_build(config, chunk, rank))
         parallel_state.set_pipeline_model_parallel_rank(None)
         same(chunk_layers=(layers, plan.chunk_layers))
+    assert case.shape.norm_eps in (None, config.layernorm_epsilon)
+    if case.shape.rope_scaling == "yarn":
+        is_latent = config.multi_latent_attention
+        factor = config.rotary_scaling_factor if is_latent else config.yarn_rotary_scaling_factor
+        same(yarn=(factor, case.shape.rope_factor))
     assert config.ffn_hidden_size % tp == 0
     assert (config.moe_ffn_hidden_size or 0) % config.expert_tensor_parallel_size == 0
     assert not config.sequence_parallel or plan.seq_len % (tp * plan.cp) == 0

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 
 use flopcast_model::planning::Calendar;
-use flopcast_model::{Architecture, Constants, InputError, Plan, Request, Setup};
+use flopcast_model::{Constants, InputError, Plan, Request, Setup};
 use flopcast_report::{limits_verdict, warnings};
 
 use crate::{ExportOptions, Launcher, Target, quote};
@@ -101,11 +101,6 @@ impl Deref for Draft<'_> {
     fn deref(&self) -> &Setup {
         self.setup()
     }
-}
-
-/// The model's own, or else that of the paper that introduced rotary positions.
-pub(crate) fn rope_base(model: &Architecture) -> f64 {
-    if model.rope_base > 0.0 { model.rope_base } else { 10_000.0 }
 }
 
 /// `given`, unless it is empty.

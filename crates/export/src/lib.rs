@@ -9,6 +9,7 @@ mod options;
 mod overrides;
 mod paths;
 mod quote;
+mod rotary;
 mod schedule;
 mod search;
 mod target;

@@ -96,6 +96,24 @@ fn a_changed_shape_is_built_or_refused() {
 }
 
 #[test]
+fn a_models_epsilon_and_rotary_scaling_are_written_or_refused() {
+    let job = "model=llama3.1-8b model.norm_eps=1e-6 gpu=h100-sxm nodes=2";
+    for (target, epsilon, scaling) in [
+        (Target::Megatron, "--norm-epsilon 1e-6", "--rope-scaling-factor 8"),
+        (Target::Bridge, "layernorm_epsilon=1e-6", "rope_scaling_factor=8"),
+        (Target::Torchtitan, "norm.eps = 1e-6", "scaling=\"llama\""),
+        (Target::NemoLauncher, "layernorm_epsilon=1e-6", "scale_positional_embedding=True"),
+    ] {
+        let text = try_export(target, job).unwrap().files.remove(0).text;
+        assert!(text.contains(epsilon) && text.contains(scaling), "{text}");
+        let error = try_export(target, &format!("{job} model.rope_scaling=other")).unwrap_err();
+        assert_eq!(error.field, "model.rope_scaling");
+        let plain = try_export(target, &format!("{job} model.rope_scaling=none")).unwrap();
+        assert!(!plain.files[0].text.contains(scaling));
+    }
+}
+
+#[test]
 fn a_path_that_the_job_cannot_keep_or_read_is_refused() {
     let refused = |more: &str, field, ending| {
         assert_refused(Target::Deepspeed, &format!("{LLAMA} task=lora {more}"), field, ending);

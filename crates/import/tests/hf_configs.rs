@@ -1,7 +1,7 @@
 //! Hugging Face configs, against the models that Transformers builds from them.
 
 use flopcast_import::hf::{ModelConfig, is_config, read_config};
-use flopcast_model::{Block, ModelKind};
+use flopcast_model::{Block, ModelKind, RopeScaling};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
@@ -31,6 +31,24 @@ fn parameter_counts_match_transformers() {
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn the_norms_epsilon_and_the_rotary_scaling_are_kept() {
+    let scaled = |key: &str, rope| read(json!({"model_type": "llama", key: rope})).model;
+    let llama = json!({"rope_type": "llama3", "factor": 32, "original_max_position_embeddings": 8192});
+    for key in ["rope_scaling", "rope_parameters"] {
+        let model = scaled(key, llama.clone());
+        assert_eq!(model.rope_scaling, RopeScaling::Llama3);
+        assert_eq!((model.rope_factor, model.rope_original_len), (32.0, 8192));
+    }
+    let yarn = scaled("rope_scaling", json!({"type": "yarn", "factor": 4, "truncate": false}));
+    assert!(yarn.rope_scaling == RopeScaling::Yarn && yarn.yarn_unrounded);
+    let uneven = json!({"rope_type": "llama3", "factor": 16, "high_freq_factor": 1});
+    assert_eq!(scaled("rope_scaling", uneven).rope_scaling, RopeScaling::Other);
+    assert_eq!(scaled("rope_scaling", Value::Null).rope_scaling, RopeScaling::None);
+    assert_eq!(scaled("rms_norm_eps", json!(2e-7)).norm_eps, 2e-7);
+    assert_eq!(read(json!({"model_type": "qwen3"})).model.norm_eps, 1e-6);
 }
 
 #[test]

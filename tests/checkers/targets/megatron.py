@@ -46,6 +46,7 @@ def check(case: Case) -> None:
             (plan.micro_batch, plan.global_batch),
         ),
         dp=(args.data_parallel_size, plan.dp),
+        llama_scaling=(args.use_rope_scaling, case.shape.rope_scaling == "llama3"),
         checkpoint=(args.pretrained_checkpoint, options.checkpoint),
         mock_data=(args.mock_data, not options.data),
     )

@@ -24,7 +24,8 @@ GROUPS = {
         num_layers hidden_size ffn_hidden_size num_attention_heads num_query_groups fp8 fp8_hybrid
         activations_checkpoint_granularity activations_checkpoint_method gc_interval
         activations_checkpoint_num_layers optim.grad_sync_dtype data.seq_length
-        data.data_impl data.data_prefix data.splits_string data.num_workers""",
+        data.data_impl data.data_prefix data.splits_string data.num_workers
+        layernorm_epsilon rotary_base scale_positional_embedding""",
     "training.model.nsys_profile.": "enabled start_step end_step ranks",
 }
 KEYS = " ".join(prefix + key for prefix, keys in GROUPS.items() for key in keys.split())

@@ -74,6 +74,11 @@ def check(case: Case) -> None:
     local_batch = plan.micro_batch * (plan.accumulation if plan.pp > 1 else 1)
     with torch.device("meta"):
         model = cfg.model_spec.model.build()
+    if case.shape.norm_eps:
+        norms = [module for module in model.modules() if isinstance(module, torch.nn.RMSNorm)]
+        same(norm_eps=({norm.eps for norm in norms}, {case.shape.norm_eps}))
+    scaling = cfg.model_spec.model.layers[0].attention.rope.scaling
+    same(scaling=(scaling, (case.shape.rope_scaling or "none").removesuffix("3")))
     kinds = " ".join({type(module).__name__ for module in model.modules()})
     same(
         parameters=(sum(weight.numel() for weight in model.parameters()), plan.parameters),

@@ -67,6 +67,7 @@ fn bridge_accepts_its_recipes() {
     let chosen = [
         "model=llama3-8b gpu=h100-sxm nodes=2 task=lora tp=2 pp=2 vp=1 stages=even",
         "model=deepseek-v3 gpu=b200 nodes=32 precision=mxfp8",
+        "model=gpt-oss-20b gpu=b200 nodes=2 checkpoint=weights",
         "model=nemotron3-super gpu=h100-sxm nodes=4 task=lora",
         "model=qwen3-30b-a3b gpu=h100-sxm nodes=2 task=sft cp=2 data=/data/chats",
         "model=llama3-8b gpu=h100-sxm nodes=2 sharding=zero3 shard_group=8 checkpoint=weights extra_args=train.train_iters=7",
@@ -78,7 +79,7 @@ fn bridge_accepts_its_recipes() {
 fn torchtitan_builds_its_jobs() {
     let chosen = [
         "model=llama3-8b gpu=h100-sxm nodes=2 tp=2 pp=1 cp=1 micro_batch=1",
-        "model=llama3-8b gpu=h100-sxm nodes=2 pp=2 vp=3 precision=fp8",
+        "model=llama3.1-8b model.norm_eps=1e-7 gpu=h100-sxm nodes=2 pp=2 vp=3 precision=fp8",
         "model=qwen3-30b-a3b gpu=b200 nodes=2 ep=8 precision=mxfp8",
         "model=deepseek-v3 model.layers=6 gpu=h200-sxm nodes=8",
     ];

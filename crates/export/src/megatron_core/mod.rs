@@ -1,6 +1,7 @@
 //! The settings of Megatron Core, which Megatron-LM takes as flags and Bridge as fields.
 
 mod execution;
+mod rotary;
 mod shape;
 
 use std::fmt::Display;
@@ -78,6 +79,7 @@ pub(crate) fn limits(scenario: &Scenario) -> Check {
     limits::current_release(scenario)?;
     if scenario.workload.task == Task::Pretrain {
         limits::streams_tokens(scenario)?;
+        rotary::limits(model)?;
     }
     refuse([
         (obstacle.is_some(), "model", obstacle.unwrap_or_default()),
@@ -108,4 +110,4 @@ pub(crate) fn environment(setup: &Setup) -> Vec<(&'static str, String)> {
 }
 
 pub(crate) const SHAPE_NOTE: &str = "The model has the planned shape. Its learning rate, \
-    initialisation, norm epsilon, rotary scaling and router loss are common defaults, not its makers' own.";
+    initialisation and router loss are common defaults, not its makers' own.";

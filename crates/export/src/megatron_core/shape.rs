@@ -2,8 +2,7 @@
 
 use flopcast_model::{Activation, Architecture, Bias, Block, Layer, Norm, Setup};
 
-use super::Settings;
-use crate::draft::rope_base;
+use super::{Settings, rotary};
 use crate::quote::python_bool;
 
 pub(crate) fn shape(setup: &Setup) -> Settings {
@@ -78,8 +77,7 @@ fn positions(setup: &Setup, settings: &mut Settings) {
     settings
         .flag(format!("max-position-embeddings {}", model.positions.max(setup.workload.seq_len)));
     if model.has_rotary_positions() {
-        settings.word("position_embedding_type", "rope");
-        settings.value("rotary_base", rope_base(model) as u64);
+        rotary::write(model, settings);
     } else {
         settings.word(
             "position_embedding_type",
@@ -90,6 +88,9 @@ fn positions(setup: &Setup, settings: &mut Settings) {
 
 fn linear_layers(model: &Architecture, settings: &mut Settings) {
     settings.word("normalization", if model.norm() == Norm::Rms { "RMSNorm" } else { "LayerNorm" });
+    if model.norm_eps > 0.0 {
+        settings.renamed("layernorm_epsilon", "norm-epsilon", format!("{:e}", model.norm_eps));
+    }
     let (flag, function) = match model.activation() {
         Activation::Silu => (Some("swiglu"), "torch.nn.functional.silu"),
         Activation::SquaredRelu => (Some("squared-relu"), "squared_relu"),

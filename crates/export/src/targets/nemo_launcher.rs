@@ -4,13 +4,14 @@ use askama::Template;
 use flopcast_model::fields::Month;
 use flopcast_model::{
     Activation, Architecture, AttentionKernel, Bias, Block, InputError, Layout, Loss, Norm,
-    Precision, Recompute, Routing, Scenario, Task,
+    Precision, Recompute, RopeScaling, Routing, Scenario, Task,
 };
 
 use crate::draft::or;
 use crate::launch::{Counting, Folder, Length, Setting};
 use crate::limits::{self, Check, refuse};
 use crate::quote::python_bool;
+use crate::rotary::{LLAMA3_ORIGINAL_LEN, Rotary};
 use crate::target::Definition;
 use crate::{Draft, File, Launcher};
 
@@ -99,7 +100,11 @@ fn limits(scenario: &Scenario) -> Check {
     limits::text_decoder(scenario)?;
     limits::untuned(scenario)?;
     nemo_1_limits(scenario)?;
-    let date = scenario.software.date;
+    let (date, rotary) = (scenario.software.date, Rotary::of(&scenario.model));
+    // NeMo 1 has Llama 3.1's own scaling as a switch.
+    let is_llama = (rotary.scaling, rotary.factor, rotary.original_len)
+        == (RopeScaling::Llama3, 8.0, LLAMA3_ORIGINAL_LEN);
+    rotary.require(is_llama && date >= Month::new(2024, 9))?;
     refuse([
         (
             recipe(&scenario.model).is_none(),

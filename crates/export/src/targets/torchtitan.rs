@@ -3,13 +3,14 @@
 use askama::Template;
 use flopcast_model::{
     Architecture, AttentionKernel, Bias, Block, InputError, Layout, Loss, Offload, Packing,
-    Precision, QkNorm, Recompute, Routing, Scenario, Sharding, Task,
+    Precision, QkNorm, Recompute, RopeScaling, Routing, Scenario, Sharding, Task,
 };
 
 use crate::draft::{USUAL_CHECKPOINT, or};
 use crate::launch::{Folder, PYTORCH_CONTAINER, Program, Setting};
 use crate::limits::{self, Check, refuse};
 use crate::quote::{self, python_bool};
+use crate::rotary::Rotary;
 use crate::target::Definition;
 use crate::{Draft, File};
 
@@ -22,6 +23,9 @@ pub(super) static TARGET: Definition = Definition {
     layout_limits,
     ..Definition::new(write)
 };
+
+/// A plan does not hold their scale or their groups of experts.
+const UNLIKE_ROUTERS: &str = "cannot match the routers of this model's trained weights";
 
 /// The built-in family whose layers a shape is built from.
 #[derive(Clone, Copy, PartialEq)]
@@ -76,9 +80,17 @@ fn limits(scenario: &Scenario) -> Check {
     let (model, workload, software) = (&scenario.model, &scenario.workload, &scenario.software);
     limits::text_decoder(scenario)?;
     limits::current_release(scenario)?;
+    let (rotary, family) = (Rotary::of(model), Family::of(model));
+    let is_written = match rotary.scaling {
+        RopeScaling::Llama3 => family != Some(Family::Qwen3),
+        // Only its latent attention scales the scores as YaRN asks.
+        RopeScaling::Yarn => family == Some(Family::DeepseekV3) && model.yarn_mscale > 0.0,
+        _ => false,
+    };
+    rotary.require(is_written || family.is_none())?;
     refuse([
         (
-            Family::of(model).is_none(),
+            family.is_none(),
             "model",
             "builds only the layers of Llama 3, Qwen3 and DeepSeek-V3",
         ),
@@ -107,6 +119,7 @@ fn limits(scenario: &Scenario) -> Check {
             "cuda_graphs",
             "cannot capture real routing in a CUDA graph",
         ),
+        (family == Some(Family::DeepseekV3) && workload.task != Task::Pretrain, "task", UNLIKE_ROUTERS),
         (workload.moe_routing == Routing::Capacity, "moe_routing", "drops no tokens"),
         (
             workload.packing != Packing::Documents,
@@ -135,6 +148,9 @@ fn layout_limits(scenario: &Scenario, layout: &Layout) -> Check {
 
 fn write(draft: &mut Draft) -> Result<Vec<File>, InputError> {
     let family = Family::of(&draft.model).unwrap_or(Family::Llama3);
+    if family == Family::DeepseekV3 && !draft.options.checkpoint.is_empty() {
+        return Err(draft.refusal("checkpoint", UNLIKE_ROUTERS));
+    }
     let torchao = if draft.workload.precision.is_quantised() { " torchao==0.18.0" } else { "" };
     let id = quote::shell(or(&draft.model.hf_id, "ID"));
     if draft.options.tokenizer.is_empty() {

@@ -3,11 +3,13 @@
 use flopcast_model::{Architecture, InputError, ModelKind};
 
 use super::families::is_among;
+use super::rotary;
 use super::section::{Keys, Section, number_of};
 
 const TIED: &str = "tie_word_embeddings";
 const LONGEST_CONTEXT: Keys =
     &["max_position_embeddings", "n_positions", "max_seq_len", "seq_length"];
+const NORM_EPS: Keys = &["rms_norm_eps", "layer_norm_eps", "layer_norm_epsilon", "norm_eps"];
 /// Models are trained on far shorter sequences than the longest that they accept.
 const USUAL_DECODER_SEQ_LEN: u32 = 4096;
 const USUAL_ENCODER_SEQ_LEN: u32 = 1024;
@@ -17,6 +19,7 @@ pub(super) fn read(
     config: &Section,
     model: &mut Architecture,
 ) -> Result<(), InputError> {
+    model.norm_eps = config.number(NORM_EPS).unwrap_or_default();
     if model.kind == ModelKind::Vit {
         return read_image_ends(config, model);
     }
@@ -77,6 +80,9 @@ fn read_positions(config: &Section, model: &mut Architecture) -> Result<(), Inpu
         model.positions = longest + if config.family == "opt" { 2 } else { 0 };
     } else {
         model.rope_base = base.unwrap_or_default();
+        if let Some(scaling) = config.value(&["rope_scaling"]).map(|(_, scaling)| scaling).or(rope) {
+            rotary::read_scaling(scaling, model);
+        }
     }
     Ok(())
 }

@@ -5,6 +5,7 @@ mod experts;
 mod families;
 mod json;
 mod mixers;
+mod rotary;
 mod section;
 mod sizes;
 mod tower;

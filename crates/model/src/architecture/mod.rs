@@ -56,6 +56,20 @@ choice! {
     }
 }
 
+choice! {
+    /// How rotary positions are stretched to a longer context.
+    #[derive(Default)]
+    pub enum RopeScaling {
+        #[default]
+        None = "none",
+        Linear = "linear",
+        Llama3 = "llama3",
+        Yarn = "yarn",
+        /// A kind, or a setting of one, that no field describes.
+        Other = "other",
+    }
+}
+
 record! {
     /// An architecture. A size of zero means that the model has no such part.
     pub struct Architecture {
@@ -149,6 +163,8 @@ record! {
         ssm_groups: u32 => [1, 4096],
         /// The kind of norm. Empty means RMS for a gated model, else layer norm.
         norm: Option<Norm>,
+        /// What a norm adds to the variance. Empty takes the framework's default.
+        norm_eps: f64 => [1e-30, 1],
         /// Whether plain PyTorch applies a norm's weights in FP32, and so keeps twice the bytes.
         fp32_norms: bool,
         /// Whether a norm also follows each mixer and MLP.
@@ -167,6 +183,18 @@ record! {
         positions: u32 => [1, 16_777_216],
         /// Base of the rotary frequencies.
         rope_base: f64 => [1, 1e12],
+        /// How rotary positions are stretched to a longer context.
+        rope_scaling: RopeScaling,
+        /// How many times longer that context is.
+        rope_factor: f64 => [1e-3, 1e6],
+        /// The context before the stretch.
+        rope_original_len: u32 => [1, 16_777_216],
+        /// Turns within that context above which YaRN leaves a frequency alone. Empty means 32.
+        yarn_beta_fast: f64 => [1e-3, 1e6],
+        /// The strength with which YaRN scales all of a head, where it does.
+        yarn_mscale: f64 => [1e-3, 1e3],
+        /// Whether the ends of YaRN's ramp may fall between two frequencies.
+        yarn_unrounded: bool,
         /// Side of an image patch in pixels. Empty means 16.
         patch: u32 => [1, 256],
         /// Large crops of an image in self-distillation, which a teacher also sees.
