@@ -8,7 +8,8 @@ FLAGS = """train-cluster-path train-database-path valid-cluster-path valid-datab
     decoder-first-pipeline-num-layers min-seq-length max-seq-length precision num-steps
     early-stop-on-step warmup-steps val-check-interval limit-val-batches log-every-n-steps
     result-dir experiment-name disable-checkpointing resume-if-exists create-tensorboard-logger
-    create-tflops-callback grad-reduce-in-fp32 nsys-profiling nsys-start-step nsys-end-step"""
+    create-tflops-callback grad-reduce-in-fp32 nsys-profiling nsys-start-step nsys-end-step
+    num-dataset-workers"""
 PRECISIONS = {"bf16": "bf16-mixed", "fp16": "fp16-mixed", "fp32": "fp32"}
 
 

@@ -33,6 +33,14 @@ impl SetupArgs {
         self.fields.is_empty() && self.changes.is_empty() && self.files.is_empty()
     }
 
+    /// The fields that `--set` changes in a model that a config.json describes.
+    pub fn changes_to_config(&self, catalog: &Catalog) -> impl Iterator<Item = &str> {
+        let is_file = |text: &str| text != flopcast_model::CUSTOM && catalog.model(text).is_err();
+        let has_config = self.fields.iter().any(|(name, text)| *name == "model" && is_file(text));
+        let changes = self.changes.iter().filter(move |_| has_config);
+        changes.filter_map(|change| change.split_once('=')?.0.trim().strip_prefix("model."))
+    }
+
     pub fn request(&self, context: &Context) -> Result<Request> {
         Ok(self.read(context)?.over(Request::default())?)
     }

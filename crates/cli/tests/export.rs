@@ -46,6 +46,22 @@ fn force_removes_the_rest_of_an_earlier_export_and_nothing_else() {
 }
 
 #[test]
+fn a_change_to_a_config_is_built_or_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("config.json"), r#"{"model_type": "llama"}"#).unwrap();
+    let export = |flags: &str| {
+        let job = "--model config.json --gpu h100-sxm --nodes 1 --out job --force";
+        flopcast_in(folder.path(), &format!("export {job} {flags}"))
+    };
+    let script = || fs::read_to_string(folder.path().join("job/train.sh")).unwrap();
+    export("--target deepspeed --set model.ffn=8192").refuses("Change that file");
+    export("--target megatron --set model.ffn=8192").exits(0);
+    assert!(script().contains("--ffn-hidden-size 8192\n"));
+    export("--target deepspeed").exits(0);
+    assert!(script().contains("--planned_sizes 32 4096 32\n"));
+}
+
+#[test]
 fn weights_to_start_from_do_not_read_back_as_a_fine_tune() {
     let folder = tempfile::tempdir().unwrap();
     let flags = "--checkpoint /stage1 --data /d --tokens 1B --out .";

@@ -19,13 +19,18 @@ impl Rotary {
     /// The usual values are those of the RoFormer and YaRN papers.
     pub fn of(model: &Architecture) -> Self {
         let or = |given: f64, usual: f64| if given > 0.0 { given } else { usual };
-        let scaling = if model.has_rotary_positions() { model.rope_scaling } else { RopeScaling::None };
+        let scaling =
+            if model.has_rotary_positions() { model.rope_scaling } else { RopeScaling::None };
         let usual_len = if scaling == RopeScaling::Llama3 { LLAMA3_ORIGINAL_LEN } else { 4096 };
         Self {
             base: or(model.rope_base, 10_000.0),
             scaling,
             factor: or(model.rope_factor, 1.0),
-            original_len: if model.rope_original_len > 0 { model.rope_original_len } else { usual_len },
+            original_len: if model.rope_original_len > 0 {
+                model.rope_original_len
+            } else {
+                usual_len
+            },
             beta_fast: or(model.yarn_beta_fast, 32.0),
         }
     }

@@ -92,7 +92,7 @@ impl Target {
         match option {
             "launcher" => !self.launchers().is_empty(),
             "top" => true,
-            "name" => self != Self::NebiusMlperf,
+            "name" => !matches!(self, Self::NebiusMlperf | Self::NebiusTerraform),
             _ if listed(option) => true,
             "nsys" | "nccl_test" | "extra_args" => writes_script,
             "container" => writes_script && launcher != Some(Launcher::Torchrun),
@@ -104,30 +104,38 @@ impl Target {
         }
     }
 
-    /// Refuses a change to a catalog model, where the job would load the unchanged one.
+    /// Whether its files train, if only as a benchmark. A cluster or a mount does not.
+    pub(crate) fn starts_training(self, scenario: &Scenario) -> bool {
+        let definition = self.definition();
+        (definition.trains)(scenario) || !definition.decides.is_empty()
+    }
+
+    /// Refuses a change to a model's `field`, where the job would load the unchanged model.
+    pub fn check_change(self, field: &str, scenario: &Scenario) -> Result<(), InputError> {
+        if NOT_THE_SHAPE.contains(&field) || !(self.definition().loads_shape)(scenario) {
+            return Ok(());
+        }
+        let message = format!(
+            "the {self} target takes the shape from the model's own config.json. \
+             Change that file, and give it as the model"
+        );
+        Err(InputError::new(format!("model.{field}"), message))
+    }
+
+    /// The same for each field in which the request changes a catalog model.
     pub(crate) fn check_shape(
         self,
         request: &Request,
         scenario: &Scenario,
         catalog: &Catalog,
     ) -> Result<(), InputError> {
-        let id = request.workload.model.as_deref().filter(|&id| id != CUSTOM);
-        let Some(id) = id.filter(|_| (self.definition().loads_shape)(scenario)) else {
+        let Some(id) = request.workload.model.as_deref().filter(|&id| id != CUSTOM) else {
             return Ok(());
         };
         let (listed, planned) = (catalog.model(id)?, request.architecture(catalog)?);
-        let is_changed = |field: &&str| listed.get(field) != planned.get(field);
         let fields = Architecture::FIELDS.iter().map(|field| field.name);
-        match fields.filter(|field| !NOT_THE_SHAPE.contains(field)).find(is_changed) {
-            None => Ok(()),
-            Some(field) => Err(InputError::new(
-                format!("model.{field}"),
-                format!(
-                    "the {self} target takes the shape from the model's own config.json. \
-                     Change that file, and give it as the model"
-                ),
-            )),
-        }
+        let mut changed = fields.filter(|field| listed.get(field) != planned.get(field));
+        changed.try_for_each(|field| self.check_change(field, scenario))
     }
 }
 

@@ -160,6 +160,23 @@ fn a_running_job_keeps_its_folder_before_its_first_save() {
 }
 
 #[test]
+fn bionemo_is_left_only_whole_checkpoints_to_resume_from() {
+    let job = Job::new(
+        Target::Bionemo,
+        &format!("{} tokens=1B data=a output_dir=out", usual_job(Target::Bionemo)),
+    );
+    job.folder("");
+    let zip_end = [&b"weights PK\x05\x06"[..], &[0; 18]].concat();
+    job.write("out/train_ddp/step_1/checkpoint.pt", &zip_end);
+    job.write("out/train_ddp/step_2/checkpoint.pt", &zip_end[..25]);
+    job.write("out/train_fsdp2/step_1/.metadata", "");
+    job.write("out/train_fsdp2/step_2/__0_0.distcp", "");
+    job.folder("");
+    let left = job.shell("echo out/train_*/*; ls out/cut-short-*/step_2 | grep -c 'pt$\\|cp$'");
+    assert_eq!(left.unwrap(), "out/train_ddp/step_1 out/train_fsdp2/step_1\n2\n");
+}
+
+#[test]
 fn a_job_never_writes_where_it_reads() {
     let job = Job::new(Target::Deepspeed, &format!("{LLAMA} task=sft data=a output_dir=out"));
     job.write("out/checkpoint-9/config.json", "");

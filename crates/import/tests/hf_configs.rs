@@ -36,7 +36,8 @@ fn parameter_counts_match_transformers() {
 #[test]
 fn the_norms_epsilon_and_the_rotary_scaling_are_kept() {
     let scaled = |key: &str, rope| read(json!({"model_type": "llama", key: rope})).model;
-    let llama = json!({"rope_type": "llama3", "factor": 32, "original_max_position_embeddings": 8192});
+    let llama =
+        json!({"rope_type": "llama3", "factor": 32, "original_max_position_embeddings": 8192});
     for key in ["rope_scaling", "rope_parameters"] {
         let model = scaled(key, llama.clone());
         assert_eq!(model.rope_scaling, RopeScaling::Llama3);

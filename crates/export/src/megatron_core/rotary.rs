@@ -44,7 +44,8 @@ pub(super) fn write(model: &Architecture, settings: &mut Settings) {
             settings.renamed("yarn_mscale", "mscale", mscale);
             settings.renamed("yarn_mscale_all_dim", "mscale-all-dim", model.yarn_mscale);
             settings.flag_if(model.yarn_unrounded, "no-yarn-correction-range-round-to-int");
-            settings.field("yarn_correction_range_round_to_int", python_bool(!model.yarn_unrounded));
+            settings
+                .field("yarn_correction_range_round_to_int", python_bool(!model.yarn_unrounded));
         }
         RopeScaling::Yarn => {
             settings.value("rotary_scaling_factor", rotary.factor);

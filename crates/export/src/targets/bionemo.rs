@@ -45,6 +45,10 @@ struct CommandArguments<'a> {
     draft: &'a Draft<'a>,
 }
 
+#[derive(Template)]
+#[template(path = "bionemo_resume.sh.jinja", escape = "none")]
+struct PassOverPartial;
+
 fn config(model: &Architecture) -> Option<&'static str> {
     let found =
         CONFIGS.iter().find(|(shape, _)| *shape == (model.layers, model.hidden, model.heads));
@@ -119,6 +123,7 @@ fn recipe(draft: &mut Draft) -> Program {
             saved: "train_*/*",
             used_without_data: true,
             exported: "DATA_PATH",
+            arguments: PassOverPartial.to_string(),
             ..Folder::default()
         },
         arguments: RecipeArguments { draft, config: config(&draft.model).unwrap_or_default() }

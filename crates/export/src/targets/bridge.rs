@@ -2,7 +2,8 @@
 
 use askama::Template;
 use flopcast_model::{
-    Activation, Block, InputError, LoraTargets, Offload, Optimizer, Packing, Precision, Scenario, Task,
+    Activation, Block, InputError, LoraTargets, Offload, Optimizer, Packing, Precision, Scenario,
+    Task,
 };
 
 use crate::draft::{USUAL_CHECKPOINT, or};
@@ -122,7 +123,11 @@ fn settings(draft: &Draft, fine_tunes: bool) -> Vec<Setting> {
     let options = draft.options;
     let weights = or(&options.checkpoint, USUAL_CHECKPOINT);
     let weights = loads_weights(draft).then(|| {
-        Setting::path("CHECKPOINT", weights, "A folder with the Hugging Face weights to start from.")
+        Setting::path(
+            "CHECKPOINT",
+            weights,
+            "A folder with the Hugging Face weights to start from.",
+        )
     });
     let (tokenizer, which, data) = match fine_tunes {
         true => (

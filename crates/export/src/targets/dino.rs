@@ -2,8 +2,8 @@
 
 use askama::Template;
 use flopcast_model::{
-    Architecture, AttentionKernel, Framework, InputError, Layout, Offload, Optimizer, Precision,
-    Recompute, Scenario, Sharding, Task,
+    Architecture, AttentionKernel, Framework, InputError, Layout, Loss, Offload, Optimizer,
+    Precision, Recompute, Scenario, Sharding, Task,
 };
 
 use crate::draft::or;
@@ -64,6 +64,7 @@ pub(super) fn limits(scenario: &Scenario) -> Check {
             "attention",
             "runs DINO with unfused attention",
         ),
+        (software.loss != Loss::Full, "loss", "has only DINO's own loss"),
         (software.compile, "compile", "does not compile DINO"),
         (software.cuda_graphs, "cuda_graphs", "does not capture DINO in CUDA graphs"),
     ])
@@ -84,6 +85,9 @@ pub(super) fn layout_limits(scenario: &Scenario, layout: &Layout) -> Check {
 }
 
 pub(super) fn files(draft: &mut Draft, bucket: &Mount) -> Result<Vec<File>, InputError> {
+    if draft.request.job.checkpoint_minutes.is_some() {
+        return Err(draft.refusal("checkpoint_minutes", "saves after each pass. Leave it out"));
+    }
     let workers = draft.calendar.input.workers_per_gpu as u32;
     let images = if draft.launcher == Some(Launcher::Kubernetes) {
         "./imagenet/train"

@@ -171,12 +171,21 @@ fn write(draft: &mut Draft) -> Result<Vec<File>, InputError> {
         .iter()
         .find(|(listed, _)| *listed == region)
         .map_or("", |(_, fabric)| fabric);
+    // Soperator takes its region from the project, so there the region only picks the fabric.
+    let on_slurm = draft.launcher == Some(Launcher::Slurm);
+    let placed = [
+        ("region", on_slurm && !options.region.is_empty()),
+        ("infiniband_fabric", !options.infiniband_fabric.is_empty()),
+    ];
+    if let Some((field, _)) = placed.iter().find(|(_, given)| *given && platform.gpus_per_node == 1)
+    {
+        return Err(InputError::new(*field, "a node of one GPU has no fabric. Leave it out"));
+    }
     let fabric = if platform.gpus_per_node == 1 {
         ""
     } else {
         or(&options.infiniband_fabric, or(listed, FILL_IN))
     };
-    let on_slurm = draft.launcher == Some(Launcher::Slurm);
     let folder = if on_slurm { "soperator/installations/example" } else { "k8s-training" };
     draft.note(format!("Copy it into {folder} of the {version} release. It overrides terraform.tfvars, which keeps your ids and SSH key."));
     if [region, fabric].contains(&FILL_IN) {

@@ -3,7 +3,7 @@
 use askama::Template;
 use flopcast_model::fields::Month;
 use flopcast_model::{
-    Activation, Architecture, AttentionKernel, Bias, Block, InputError, Layout, Loss, Norm,
+    Activation, Architecture, AttentionKernel, Bias, Block, CUSTOM, InputError, Layout, Loss, Norm,
     Precision, Recompute, RopeScaling, Routing, Scenario, Task,
 };
 
@@ -165,6 +165,13 @@ struct Script<'a> {
 
 fn write(draft: &mut Draft) -> Result<Vec<File>, InputError> {
     draft.options.require_plain(&["data", "tokenizer", "output_dir", "container"])?;
+    let changes_vocabulary = draft.model.id != CUSTOM
+        && draft.request.changes_to("model").any(|(field, _)| field == "vocab");
+    if changes_vocabulary && draft.options.tokenizer.is_empty() {
+        return Err(
+            draft.refusal("model.vocab", "takes it from the tokenizer. Give one of that size")
+        );
+    }
     draft.note("Run ./train.sh on a Slurm login node. The launcher submits the job.");
     draft.check_time_limit()?;
     if let Some(turns) = draft.slurm_turns().filter(|&turns| turns > 1.0) {

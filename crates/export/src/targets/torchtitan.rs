@@ -89,11 +89,7 @@ fn limits(scenario: &Scenario) -> Check {
     };
     rotary.require(is_written || family.is_none())?;
     refuse([
-        (
-            family.is_none(),
-            "model",
-            "builds only the layers of Llama 3, Qwen3 and DeepSeek-V3",
-        ),
+        (family.is_none(), "model", "builds only the layers of Llama 3, Qwen3 and DeepSeek-V3"),
         (
             !matches!(workload.precision, Precision::Bf16 | Precision::Fp8 | Precision::Mxfp8),
             "precision",
@@ -119,7 +115,11 @@ fn limits(scenario: &Scenario) -> Check {
             "cuda_graphs",
             "cannot capture real routing in a CUDA graph",
         ),
-        (family == Some(Family::DeepseekV3) && workload.task != Task::Pretrain, "task", UNLIKE_ROUTERS),
+        (
+            family == Some(Family::DeepseekV3) && workload.task != Task::Pretrain,
+            "task",
+            UNLIKE_ROUTERS,
+        ),
         (workload.moe_routing == Routing::Capacity, "moe_routing", "drops no tokens"),
         (
             workload.packing != Packing::Documents,

@@ -59,11 +59,6 @@ pub(super) fn limits(scenario: &Scenario) -> Check {
 pub(super) fn files(draft: &mut Draft) -> Result<Vec<File>, InputError> {
     let setup = draft.setup();
     let (workload, software) = (&setup.workload, &setup.software);
-    if draft.request.job.async_checkpoint == Some(true) {
-        return Err(
-            draft.refusal("async_checkpoint", "cannot save in the background. Leave it out")
-        );
-    }
     let on_deepspeed = software.engine == Engine::Deepspeed;
     let in_8_bits = workload.optimizer == Optimizer::AdamW8Bit;
     let packages = [

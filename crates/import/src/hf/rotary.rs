@@ -15,7 +15,9 @@ pub(super) fn read_scaling(rope: &Value, model: &mut Architecture) {
         // Dynamic scaling starts only past the model's longest context, and text ignores mrope.
         "default" | "dynamic" | "mrope" => return,
         "linear" => RopeScaling::Linear,
-        "llama3" if is("low_freq_factor", 1.0) && is("high_freq_factor", 4.0) => RopeScaling::Llama3,
+        "llama3" if is("low_freq_factor", 1.0) && is("high_freq_factor", 4.0) => {
+            RopeScaling::Llama3
+        }
         "yarn"
             if is("beta_slow", 1.0)
                 && (mscale == 0.0 || is("mscale", mscale))

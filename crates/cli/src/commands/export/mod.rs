@@ -61,6 +61,10 @@ pub fn run(args: Args, context: &Context) -> Result<Answer> {
         return Ok(Answer::No);
     }
 
+    for field in args.setup.changes_to_config(&context.catalog) {
+        args.target.check_change(field, &exported.plans[0].setup)?;
+    }
+
     let paths: Vec<_> = exported.files.iter().map(|file| args.out.join(&file.path)).collect();
     for path in &paths {
         let is_free = args.force || path.symlink_metadata().is_err();
