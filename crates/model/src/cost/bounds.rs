@@ -76,6 +76,14 @@ impl Pricer<'_> {
         }
     }
 
+    /// The least that an optimizer in host memory adds to those bounds. Adapters add next to nothing.
+    pub fn least_host_update_s(&self, whole_model: &Cost, layout: &Layout) -> f64 {
+        if layout.offload < Offload::Optimizer || self.scenario.workload.task.uses_adapters() {
+            return 0.0;
+        }
+        self.host_update_s(self.least_owned(whole_model, layout) / f64::from(layout.pp))
+    }
+
     /// No layout with this split and depth needs less: level stages, all state sharded that can
     /// be, and only the working activations.
     pub fn least_memory_gib(&self, whole_model: &Cost, prices: &Prices, layout: &Layout) -> f64 {

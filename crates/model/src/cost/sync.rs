@@ -163,6 +163,11 @@ impl Pricer<'_> {
         }
     }
 
+    /// A host's cores update the parameters of all its GPUs, of which each owns `owned`.
+    pub(super) fn host_update_s(&self, owned: f64) -> f64 {
+        owned * f64::from(self.scenario.cluster.gpus_per_node) / HOST_UPDATES_PER_S
+    }
+
     /// Seconds to clip and clear the gradients and update the weights.
     pub(super) fn optimizer_s(&self, cost: &Cost, sharers: &Sharers, layout: &Layout) -> f64 {
         let (c, scenario) = (self.constants, self.scenario);
@@ -175,9 +180,7 @@ impl Pricer<'_> {
         let fused = self.traits.stack != Stack::Torch || scenario.software.uses_deepspeed();
         let update_bytes = if fused { c.optimizer_fused_bytes } else { c.optimizer_torch_bytes };
         let update_s = match layout.offload {
-            Offload::Optimizer | Offload::All => {
-                owned * f64::from(scenario.cluster.gpus_per_node) / HOST_UPDATES_PER_S
-            }
+            Offload::Optimizer | Offload::All => self.host_update_s(owned),
             _ => self.device.stream_s(owned * update_bytes),
         };
         let muon_flops = match scenario.workload.optimizer {

@@ -1,12 +1,12 @@
 //! The walk through the layouts. Each level prices what it settles once, for all levels below.
 
+mod schedules;
 mod splits;
 mod state;
 
 use std::cell::{Cell, OnceCell, RefCell};
 
 use self::splits::Split;
-use self::state::Pipeline;
 use super::SearchOptions;
 use super::candidates::{Candidates, schedules};
 use super::era::Era;
@@ -254,9 +254,11 @@ impl<'a> Walk<'a> {
             }
             for &offload in &self.candidates.offload {
                 let layout = Layout { offload, ..layout };
-                if !self.allows(Step::Depth, &layout)
+                let update_s = self.pricer.least_host_update_s(&whole_model, &layout);
+                if !self.may_lead(least_s + update_s)
+                    || !self.allows(Step::Depth, &layout)
                     || self.pricer.least_memory_gib(&whole_model, prices, &layout)
-                        > self.limit_gib(least_s)
+                        > self.limit_gib(least_s + update_s)
                 {
                     continue;
                 }
@@ -264,8 +266,8 @@ impl<'a> Walk<'a> {
                 for &moe_overlap in &self.candidates.moe_overlap {
                     let layout = Layout { moe_overlap, ..layout };
                     let level_s = self.pricer.least_step_s(&whole_model, &layout);
-                    if self.may_lead(level_s) {
-                        self.pipelines(layout, level_s, schedules, prices, costs);
+                    if self.may_lead(level_s + update_s) {
+                        self.pipelines(layout, level_s, update_s, schedules, prices, costs);
                     }
                 }
             }
@@ -277,45 +279,6 @@ impl<'a> Walk<'a> {
     fn reprice(&self, split: &Split, prices: &mut Prices, settled: impl Fn(Part) -> Option<Cost>) {
         let parts = self.outline.parts.iter().zip(&split.costs);
         prices.fill(parts.map(|(&(part, _), &cost)| (part, settled(part).unwrap_or(cost))));
-    }
-
-    fn pipelines(
-        &self,
-        layout: Layout,
-        level_s: f64,
-        schedules: &[Schedule],
-        prices: &Prices,
-        costs: &mut Vec<Cost>,
-    ) {
-        let pipelined_s = self.pricer.least_pipelined_s(level_s, &layout);
-        let micro_batches = f64::from(self.scenario.micro_batches(&layout));
-        let whole_layers = self
-            .rules
-            .check(Step::Recompute, &Layout { recompute: Recompute::Full, ..layout })
-            .is_ok();
-        for schedule in schedules {
-            let layout = Layout { vp: schedule.vp, stages: schedule.way, ..layout };
-            let least_s = pipelined_s(schedule.vp);
-            if !self.may_lead(least_s) || !self.allows(Step::Schedule, &layout) {
-                continue;
-            }
-            let stages = schedule.stages.get_or_init(|| self.outline.distinct_stages(&layout));
-            let first_s = self.pricer.least_first_turn_s(
-                &stages[0],
-                prices,
-                &layout,
-                self.limit_gib(least_s),
-                whole_layers,
-            );
-            // A stage slower than the mean delays every micro-batch after the first.
-            let delay_s =
-                |turn_s: f64| (micro_batches - 1.0) * (turn_s - level_s / micro_batches).max(0.0);
-            if first_s.is_some_and(|turn_s| self.may_lead(least_s + delay_s(turn_s))) {
-                costs.clear();
-                costs.extend(stages.iter().map(|stage| prices.of_stage(stage)));
-                self.shardings(layout, &Pipeline { prices, stages, costs });
-            }
-        }
     }
 }
 
