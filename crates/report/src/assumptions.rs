@@ -15,7 +15,7 @@ pub fn warnings(plan: &Plan, calendar: &Calendar) -> Vec<String> {
     let mut all = Vec::new();
     if forecast.fit == Fit::Tight && !forecast.is_within_capacity() {
         all.push(format!(
-            "It needs {} and the GPU has {}, and no layout needs less than that. It runs only if the memory forecast is too high.",
+            "It needs {} and the GPU has {}, so it runs only if the memory forecast is too high. Search found no layout within capacity.",
             format::gib(forecast.memory.needed_gib()),
             format::gib(forecast.capacity_gib)
         ));

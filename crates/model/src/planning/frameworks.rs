@@ -15,10 +15,13 @@ impl Request {
             |framework| SoftwareRequest { framework: Some(framework), ..Default::default() };
         let (megatron, trainer) = (Framework::megatron_for(workload.task), Framework::HfTrainer);
         let is_text_decoder = model.kind == ModelKind::Decoder && workload.image_tokens == 0;
+        // Transformers builds a table of positions at the model's own size.
+        let suits_trainer =
+            model.kind != ModelKind::Vit && !(1..workload.seq_len).contains(&model.positions);
         let on_trainer = |engine| {
             let is_own = own.framework == trainer && own.engine == engine;
             let engine = Some(engine).filter(|&engine| engine != Engine::Deepspeed);
-            (model.kind != ModelKind::Vit && !is_own, SoftwareRequest { engine, ..named(trainer) })
+            (suits_trainer && !is_own, SoftwareRequest { engine, ..named(trainer) })
         };
         let lacks_train_esm2 = model.framework == Some(Framework::Bionemo)
             && own.version.is_empty()
