@@ -2,7 +2,8 @@
 
 use fastrand::Rng;
 use flopcast_export::Target;
-use flopcast_model::{Offload, Plan, Request};
+use flopcast_model::planning::Remedy::*;
+use flopcast_model::{Fit, Offload, Plan, Request};
 use flopcast_report::{Offer, layout_summary};
 
 use crate::{Checked, planner, require};
@@ -57,9 +58,15 @@ fn is_offered(rival: &Plan, open: &Plan, offers: &[Offer]) -> bool {
     if rival.setup.layout.offload == Offload::None || (open.runs() && knows_host) {
         return false;
     }
-    let offers_offload = offers.iter().any(|offer| offer.host_memory_gib > 0.0);
+    // Ways to fit go on to offload only where opening the pins is not enough.
+    let is_lighter = |offer: &Offer| {
+        let opens =
+            [OpenMicroBatch, OpenRecompute, OpenSharding, OpenLayout, FusedLoss, ChunkedLoss];
+        opens.contains(&offer.remedy) && offer.speedup.is_none() && offer.fit == Fit::Fits
+    };
+    let is_answered = offers.iter().any(|offer| offer.host_memory_gib > 0.0 || is_lighter(offer));
     let is_worthwhile = rival.forecast.is_within_capacity()
         && (!open.forecast.is_within_capacity()
             || open.forecast.step_time_s > CLEAR_GAIN * rival.forecast.step_time_s);
-    offers_offload || !is_worthwhile
+    is_answered || !is_worthwhile
 }
