@@ -1,12 +1,13 @@
 //! Each input changes the exported files or is refused, over seeded jobs.
 //!
-//! It draws a job for each model. `FLOPCAST_SWEEP_JOBS=3000` draws that many.
+//! It tries every input on each target's usual job, and some on a job that it draws for each model.
+//! `FLOPCAST_SWEEP_JOBS=3000` draws that many.
 
 mod common;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use common::{parse, try_export};
+use common::{parse, try_export, usual_job};
 use fastrand::Rng;
 use flopcast_data::catalog;
 use flopcast_export::{Export, ExportOptions, Target};
@@ -131,21 +132,30 @@ fn each_input_changes_the_files_or_is_refused() {
     let models = &catalog().models;
     let jobs = std::env::var("FLOPCAST_SWEEP_JOBS")
         .map_or(models.len(), |jobs| jobs.parse().expect("a number of jobs"));
-    let (mut dropped, mut targets) = (BTreeMap::new(), BTreeSet::new());
+    let mut dropped = BTreeMap::new();
+    let mut try_inputs = |target: Target, job: &str, before: &Export, inputs: Vec<&'static str>| {
+        for input in inputs.into_iter().filter(|input| is_dropped(target, job, before, input)) {
+            dropped.entry((target.name(), input)).or_insert(job.to_owned());
+        }
+    };
+    for &target in Target::ALL {
+        let mut job = format!("{} tokens=20B", usual_job(target));
+        if target == Target::Gcsfuse {
+            job = job.replace("tokens=20B", "samples=1M");
+        }
+        job.extend(target.launchers().first().map(|launcher| format!(" launcher={launcher}")));
+        try_inputs(target, &job, &try_export(target, &job).unwrap(), inputs());
+    }
+    let mut drawn = 0;
     for index in 0..jobs {
         let mut rng = Rng::with_seed(index as u64);
-        let Some((target, job, before)) = draw(&models[index % models.len()], &mut rng) else {
-            continue;
-        };
-        targets.insert(target.name());
-        for input in rng.choose_multiple(inputs(), INPUTS_FOR_A_JOB) {
-            if is_dropped(target, &job, &before, input) {
-                dropped.entry((target.name(), input)).or_insert(job.clone());
-            }
+        if let Some((target, job, before)) = draw(&models[index % models.len()], &mut rng) {
+            try_inputs(target, &job, &before, rng.choose_multiple(inputs(), INPUTS_FOR_A_JOB));
+            drawn += 1;
         }
     }
     let lines =
         dropped.iter().map(|((target, input), job)| format!("{target} drops {input}: {job}\n"));
     assert!(dropped.is_empty(), "{}", lines.collect::<String>());
-    assert!(jobs < models.len() || targets.len() == Target::ALL.len(), "only {targets:?} wrote");
+    assert!(drawn >= jobs * 3 / 4, "only {drawn} of {jobs} jobs were written");
 }

@@ -11,6 +11,7 @@ use std::sync::LazyLock;
 
 use case::Case;
 use flopcast_export::Target::{self, *};
+use flopcast_model::ModelKind;
 
 static ROOT: LazyLock<PathBuf> = LazyLock::new(|| Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
 
@@ -177,4 +178,16 @@ fn the_trainer_script_makes_its_passes_and_resumes() {
         "task=pretrain data=texts.jsonl checkpoint=tiny",
     ];
     check("passes", &cases.map(|case| Case::parse(Accelerate, &format!("{job} {case}"))));
+}
+
+/// The smallest model of each family stands for it.
+#[test]
+fn each_family_has_its_exports_attention_and_keeps_packed_samples_apart() {
+    let mut models: Vec<_> = flopcast_data::catalog().listed_models();
+    models.retain(|model| model.kind == ModelKind::Decoder && !model.hf_type.is_empty());
+    models.sort_by_key(|model| (&model.hf_type, model.parameters().total as u64));
+    models.dedup_by_key(|model| &model.hf_type);
+    let job = "gpu=b200 nodes=8 task=lora seq_len=512";
+    let case = |id: &str| Case::parse(Accelerate, &format!("model={id} {job}"));
+    check("families", &models.iter().map(|model| case(&model.id)).collect::<Vec<_>>());
 }

@@ -137,16 +137,17 @@ fn recipe(draft: &mut Draft) -> Program {
 
 fn command(draft: &mut Draft) -> Program {
     draft.note("train_esm2 has no mock data.");
-    let data = "The folder with train_clusters.parquet, train.db, valid_clusters.parquet and validation.db.";
+    let data = "The folder with train_clusters.parquet, train.db, valid_clusters.parquet and validation.db. Empty tests on ./data.";
     Program {
         container: "nvcr.io/nvidia/clara/bionemo-framework:2.7.1",
         settings: vec![
-            Setting::path("DATA_PATH", crate::draft::or(&draft.options.data, "./data"), data),
+            Setting::path("DATA_PATH", &draft.options.data, data),
             Setting::output_dir(draft),
         ],
         folder: Folder {
             inputs: r#""$DATA_PATH/train_clusters.parquet" "$DATA_PATH/train.db""#,
             saved: "*/checkpoints/* */dev/checkpoints/*",
+            used_without_data: true,
             arguments: r#"args+=(--result-dir="$OUTPUT_DIR")"#.into(),
             ..Folder::default()
         },
