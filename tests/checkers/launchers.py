@@ -100,6 +100,7 @@ def job_step(calls: list[Call]) -> Call:
 def check_mounts(case: Case, script: Path) -> None:
     """The container must see a dataset and an output folder that lie outside the job's own."""
     data, output = case.folder / "data", case.folder / "new" / "output"
+    shutil.rmtree(output, ignore_errors=True)
     data.mkdir(exist_ok=True)
     (data / "text.idx").touch()
     paths = {"DATA_PATH": "../data/text", "TOKENIZER": "id", "OUTPUT_DIR": str(output)}

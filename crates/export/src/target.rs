@@ -41,6 +41,8 @@ pub(crate) struct Definition {
     pub trains: fn(&Scenario) -> bool,
     /// Whether the model's own files give its shape, in place of the plan.
     pub loads_shape: fn(&Scenario) -> bool,
+    /// How the names of the model's fields start, where its program has values of its own.
+    pub fixes: &'static [&'static str],
     /// Above 1, the best layouts share one set of files.
     pub layouts_in_a_file: u32,
     pub write: fn(&mut Draft) -> Result<Vec<File>, InputError>,
@@ -61,6 +63,7 @@ impl Definition {
             layout_limits: |_, _| Ok(()),
             trains: |_| true,
             loads_shape: |_| false,
+            fixes: &[],
             layouts_in_a_file: 1,
             write,
         }
@@ -110,8 +113,13 @@ impl Target {
         (definition.trains)(scenario) || !definition.decides.is_empty()
     }
 
-    /// Refuses a change to a model's `field`, where the job would load the unchanged model.
+    /// Refuses a change to a model's `field`, where the job would train the unchanged model.
     pub fn check_change(self, field: &str, scenario: &Scenario) -> Result<(), InputError> {
+        let is_fixed = self.definition().fixes.iter().any(|start| field.starts_with(start));
+        if is_fixed && self.starts_training(scenario) {
+            let message = format!("the {self} target cannot change it. Leave it out");
+            return Err(InputError::new(format!("model.{field}"), message));
+        }
         if NOT_THE_SHAPE.contains(&field) || !(self.definition().loads_shape)(scenario) {
             return Ok(());
         }

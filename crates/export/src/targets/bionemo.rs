@@ -19,6 +19,7 @@ pub(super) static TARGET: Definition = Definition {
     defaults: &[("model", "esm2-650m")],
     limits,
     layout_limits,
+    fixes: train_esm2::FIXES,
     ..Definition::new(write)
 };
 

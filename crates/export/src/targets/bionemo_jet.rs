@@ -19,6 +19,7 @@ pub(super) static TARGET: Definition = Definition {
     limits: train_esm2::limits,
     layouts_in_a_file: 4,
     trains: |_| false,
+    fixes: train_esm2::FIXES,
     ..Definition::new(write)
 };
 

@@ -65,6 +65,7 @@ pub(super) fn limits(scenario: &Scenario) -> Check {
             "runs DINO with unfused attention",
         ),
         (software.loss != Loss::Full, "loss", "has only DINO's own loss"),
+        (software.fp32_gradients, "fp32_gradients", "has no setting for it"),
         (software.compile, "compile", "does not compile DINO"),
         (software.cuda_graphs, "cuda_graphs", "does not capture DINO in CUDA graphs"),
     ])

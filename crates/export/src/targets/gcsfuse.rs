@@ -17,6 +17,7 @@ pub(super) static TARGET: Definition = Definition {
     limits: dino::limits,
     layout_limits: dino::layout_limits,
     trains: dino::is_dino,
+    fixes: &["norm_eps", "vocab"],
     ..Definition::new(write)
 };
 

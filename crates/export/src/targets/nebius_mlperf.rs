@@ -30,6 +30,7 @@ pub(super) static TARGET: Definition = Definition {
     limits,
     layout_limits,
     trains: |_| false,
+    fixes: &["norm_eps", "vocab"],
     ..Definition::new(write)
 };
 
