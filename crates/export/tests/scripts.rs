@@ -87,6 +87,7 @@ fn savers() -> Vec<(Target, String, &'static str, &'static str)> {
         (Target::Megatron, tokens.clone(), "a.bin", "iter_0000010"),
         (Target::Bridge, tokens.clone(), "a.bin", "checkpoints/iter_0000010"),
         (Target::Bridge, tune.clone(), "a/training.jsonl", "checkpoints/iter_0000010"),
+        (Target::Bridge, format!("{tune} tokens=1B"), "a/training.jsonl", "checkpoints/iter_1"),
         (Target::Torchtitan, tokens.clone(), "a/train.jsonl", "checkpoint/step-10"),
         (Target::Deepspeed, tune.clone(), "a", "checkpoint-10"),
         (Target::Accelerate, format!("{tune} launcher=kubernetes"), "a", "model.safetensors"),
