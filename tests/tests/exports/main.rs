@@ -156,9 +156,10 @@ fn gcsfuse_knows_every_key() {
 }
 
 /// The checker replaces the model with a tiny one, and runs each script as it is.
+/// Liger's losses need a GPU.
 #[test]
 fn the_trainer_script_trains_for_two_steps() {
-    let job = "model=qwen3-0.6b gpu=l40s seq_len=32 global_batch=4 micro_batch=2 gpus=1";
+    let job = "model=qwen3-0.6b gpu=l40s seq_len=32 global_batch=4 micro_batch=2 gpus=1 loss=full";
     let cases = [
         Case::parse(Accelerate, &format!("{job} task=lora recompute=full data=texts.jsonl")),
         Case::parse(Deepspeed, &format!("{job} task=sft sharding=zero2")),
@@ -171,7 +172,7 @@ fn the_trainer_script_trains_for_two_steps() {
 /// The checker counts what the model is fed, and kills a save.
 #[test]
 fn the_trainer_script_makes_its_passes_and_resumes() {
-    let job = "model=qwen3-0.6b gpu=l40s seq_len=32 global_batch=4 micro_batch=2 gpus=1";
+    let job = "model=qwen3-0.6b gpu=l40s seq_len=32 global_batch=4 micro_batch=2 gpus=1 loss=full";
     let cases = [
         "task=sft data=chats.jsonl samples=45 epochs=3",
         "task=lora data=texts.jsonl samples=45 epochs=2 packing=pad-max",
