@@ -12,14 +12,12 @@ fn the_docs_quote_the_current_figures() {
     assert!(tables.contains("Published runs") && docs.contains(&tables), "paste this:\n{tables}");
 
     let report = flopcast("accuracy --json").exits(0).json();
-    for scores in [&report["tables"][0], &report["by_architecture"][0]] {
-        for fit in ["series_out", "publisher_out"] {
-            let figure = format!("{:.1}%", 100.0 * scores[fit]["mean_error"].as_f64().unwrap());
-            assert!(
-                include_str!("../../../README.md").contains(&figure),
-                "the README lacks {figure}"
-            );
-        }
+    let (teams, benchmarks) = (&report["tables"][1], &report["tables"][2]);
+    let kinds = report["ordinary_teams"].as_array().unwrap()[..3].iter();
+    let quoted = kinds.flat_map(|kind| [(kind, "mean_error"), (kind, "mean_memory_error")]);
+    for (scores, name) in quoted.chain([(benchmarks, "mean_error"), (teams, "inside_range")]) {
+        let figure = format!("{:.1}%", 100.0 * scores["publisher_out"][name].as_f64().unwrap());
+        assert!(include_str!("../../../README.md").contains(&figure), "the README lacks {figure}");
     }
 }
 

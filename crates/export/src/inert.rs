@@ -1,10 +1,14 @@
-//! The fields of a request that its model or its framework would ignore.
+//! The fields of a request that its model, its framework or every target would ignore.
 
-use flopcast_model::{Dispatcher, Engine, Framework, Request, Routing, Scenario};
+use flopcast_model::{
+    ContextKind, Dispatcher, Engine, Framework, Head, Request, RouterState, Routing, Scenario,
+    StatePrecision,
+};
 
 use crate::limits::{Check, refuse};
 
 const NO_EXPERTS: &str = "has no use for it in a model without experts. Leave it out";
+const ONLY_FORECAST: &str = "cannot set it: it only describes a run. Leave it out";
 const NO_IMAGES: &str = "trains only on text. Leave it out";
 
 pub(crate) fn check(request: &Request, scenario: &Scenario) -> Check {
@@ -18,6 +22,20 @@ pub(crate) fn check(request: &Request, scenario: &Scenario) -> Check {
     refuse([
         (dispatches && !model.is_moe(), "moe_dispatcher", NO_EXPERTS),
         (workload.moe_routing != Routing::Real && !model.is_moe(), "moe_routing", NO_EXPERTS),
+        (
+            workload.state_precision != StatePrecision::Fp32,
+            "state_precision",
+            "keeps FP32 state. Leave it out",
+        ),
+        (workload.head != Head::Lm, "head", "trains only a language model's head. Leave it out"),
+        (workload.router_state != RouterState::Trained, "router_state", ONLY_FORECAST),
+        (software.model_code != software.framework.usual_model_code(), "model_code", ONLY_FORECAST),
+        (software.cp_kind != ContextKind::Ring, "cp_kind", "has only the ring. Leave it out"),
+        (
+            software.kernels != software.framework.exported_kernels(software.loss),
+            "kernels",
+            "has only Liger Kernel, which comes with the Trainer's chunked or fused loss. Leave it out",
+        ),
         (workload.image_tokens > 0, "image_tokens", NO_IMAGES),
         (workload.train_tower, "train_tower", NO_IMAGES),
         (

@@ -86,7 +86,6 @@ constants! {
         "share of line rate" in [0.05, 0.98] {
             pcie_share = 0.45 ~ 0.3,
             tcpx_share = 0.65 ~ 0.3,
-            tcp_share = 0.5 ~ 0.3,
         }
     }
     KernelsThenRuns {
@@ -101,7 +100,7 @@ constants! {
             matmul_b300 = 0.63 ~ 0.12,
             matmul_gb300 = 0.69 ~ 0.12,
             matmul_l40s = 0.58 ~ 0.12,
-            matmul_low_power = 0.5 ~ 0.12,
+            matmul_low_power = 0.45 ~ 0.3,
             matmul_workstation = 0.82 ~ 0.12,
             matmul_unthrottled = 0.94 ~ 0.12,
             matmul_mi300 = 0.48 ~ 0.12,
@@ -123,6 +122,7 @@ constants! {
             cudnn_hopper = 0.8 ~ 0.2,
             cudnn_blackwell = 0.9 ~ 0.2,
             attention_amd = 0.65 ~ 0.2,
+            attention_turing = 0.5 ~ 0.6,
         }
         "head size at which softmax costs as much as the matmuls" in [1.0, 500.0] {
             softmax_ampere = 15.0 ~ 0.5,
@@ -137,6 +137,7 @@ constants! {
             link_share = 0.78 ~ 0.15,
             rdma_share = 0.88 ~ 0.15,
             efa_share = 0.7 ~ 0.3,
+            tcp_share = 0.6 ~ 0.4,
         }
     }
     StepTimes {
@@ -172,6 +173,7 @@ constants! {
             traffic_compiled = 1.4 ~ 0.3,
             traffic_eager = 1.3 ~ 0.3,
             traffic_hand_fused = 1.2 ~ 0.3,
+            traffic_adapter = 2.0 ~ 0.5,
             traffic_routing = 2.0 ~ 0.6,
             fused_experts = 0.5 ~ 0.6,
             quantise_fused = 1.0 ~ 0.5,
@@ -185,6 +187,7 @@ constants! {
         "microseconds of host time for each launch, with its backward pass" in [1.0, 1000.0] {
             host_megatron_us = 170.0 ~ 0.4,
             host_legacy_us = 150.0 ~ 0.4,
+            host_eager_us = 40.0 ~ 0.15,
             host_torch_us = 70.0 ~ 0.4,
             host_nanotron_us = 170.0 ~ 0.7,
         }
@@ -194,7 +197,11 @@ constants! {
             host_older_cpu = 1.5 ~ 0.6,
         }
         "launches" in [0.001, 200.0] {
-            launches_per_expert = 0.15 ~ 1.0,
+            launches_per_expert = 0.2 ~ 0.25,
+            launches_grouped = 4.0 ~ 0.8,
+            launches_distributed_block = 15.0 ~ 0.8,
+            launches_per_looped_expert = 8.0 ~ 0.7,
+            launches_dequantising = 3.0 ~ 0.3,
             launches_all_to_all = 10.0 ~ 0.7,
             launches_padding_mask = 10.0 ~ 1.0,
             launches_fused_dispatch = 5.0 ~ 0.7,
@@ -216,15 +223,20 @@ constants! {
             send_overlap_exposed = 0.3 ~ 0.6,
             sync_megatron_exposed = 0.15 ~ 0.6,
             sync_fsdp_exposed = 0.15 ~ 0.6,
+            sync_deepspeed_exposed = 0.4 ~ 0.6,
             sync_other_exposed = 0.45 ~ 0.6,
         }
         "factor on an all-to-all's least time" in [0.3, 5.0] {
             dispatch_link = 1.3 ~ 0.4,
             dispatch_network = 1.1 ~ 0.4,
+            dispatch_without_rdma = 1.4 ~ 0.3,
             fused_dispatch_link = 1.3 ~ 0.4,
             fused_dispatch_network = 1.1 ~ 0.4,
         }
-        "spread of the GPUs' loads under real routing" in [0.01, 1.5] { expert_load_spread = 0.12 ~ 0.5, }
+        "spread of the GPUs' loads under real routing" in [0.01, 1.5] {
+            expert_load_spread = 0.12 ~ 0.5,
+            untrained_load_spread = 0.25 ~ 0.7,
+        }
         "share of the wait for a rotation's heaviest chunk that queued micro-batches do not cover" in [0.01, 1.0] { chunk_skew_exposed = 0.4 ~ 0.5, }
         "factor on the pipeline's fill and drain" in [0.5, 1.5] { bubble = 1.0 ~ 0.1, }
         "share of a block's matmuls that per-op recomputation repeats" in [0.1, 1.0] { per_op_share = 0.45 ~ 0.3, }
@@ -236,6 +248,7 @@ constants! {
             chunk_ms = 0.2 ~ 1.0,
             micro_batch_ms = 1.5 ~ 1.0,
             step_ms = 8.0 ~ 1.0,
+            step_other_ms = 8.0 ~ 1.0,
             step_jitter_ms = 1.0 ~ 1.0,
         }
         "bytes moved for each parameter" in [2.0, 200.0] {
@@ -246,7 +259,11 @@ constants! {
             embedding_gradient_bytes = 12.0 ~ 0.5,
             fsdp_copy_bytes = 12.0 ~ 0.5,
             weight_quantising_bytes = 8.0 ~ 0.7,
+            dequantise_bytes = 2.6 ~ 0.1,
         }
+        // DeepSpeed's CPU Adam, from Ren et al. 2021, table 4.
+        "parameters that Adam updates in a nanosecond on a host's processors" in [0.2, 20.0] { host_updates_per_ns = 4.0 ~ 0.5, }
+        "share added to a copy to or from the host for each further GPU in it" in [0.01, 1.0] { host_copy_contention = 0.15 ~ 0.7, }
         "share added to host time when eight processes wait for each other" in [0.01, 2.0] { host_jitter = 0.3 ~ 0.7, }
         "share lost for each doubling" in [0.0001, 0.3] {
             network_congestion = 0.04 ~ 0.7,
@@ -267,6 +284,7 @@ constants! {
         "bytes for each logit" in [0.2, 24.0] {
             logit_megatron_bytes = 6.0 ~ 0.3,
             logit_full_bytes = 13.0 ~ 0.2,
+            logit_torch_bytes = 10.0 ~ 0.3,
             logit_fused_bytes = 3.0 ~ 0.3,
             logit_chunked_bytes = 1.2 ~ 0.5,
         }
@@ -292,6 +310,7 @@ constants! {
             doubt_host = 0.2 ~ 1.0,
             doubt_traffic = 0.3 ~ 1.0,
             doubt_experts = 0.03 ~ 1.0,
+            doubt_pytorch = 0.04 ~ 1.0,
             doubt_fine_tuning = 0.04 ~ 1.0,
         }
         "widths from the forecast to an end of the range" in [0.1, 5.0] {

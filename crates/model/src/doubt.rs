@@ -23,7 +23,7 @@ pub enum Doubt {
 impl Doubt {
     pub fn explanation(self) -> &'static str {
         match self {
-            Self::Framework => "No measured run covers this framework",
+            Self::Framework => "flopcast does not know this framework",
             Self::Gpu => "Few or no measured runs cover this kind of GPU",
             Self::Network => "Few or no measured runs cover this kind of interconnect",
             Self::Layer => "No measured run covers one of this model's kinds of layer",
@@ -70,15 +70,12 @@ impl Setup {
         };
         let model = &self.model;
         let rare_shape = model.expert_latent > 0 || model.global_head_dim > 0;
-        let rare_method = matches!(workload.task, Task::Qlora | Task::Dpo)
+        let rare_method = workload.task == Task::Dpo
             || workload.optimizer == Optimizer::Muon
             || workload.image_tokens > 0
             || self.layout.offload >= Offload::Optimizer;
         let each = [
-            (
-                Doubt::Framework,
-                matches!(self.software.framework, Framework::HfTrainer | Framework::Other),
-            ),
+            (Doubt::Framework, self.software.framework == Framework::Other),
             (Doubt::Gpu, rare_gpu),
             (Doubt::Network, rare_link || rare_fabric),
             (Doubt::Layer, !parts.iter().all(|&(part, _)| measured(part)) || rare_shape),
@@ -93,10 +90,16 @@ impl Setup {
         let total_s = time.total_s();
         let traffic_share = time.exposed_traffic_s() / total_s;
         let fine_tuning = self.workload.task != Task::Pretrain && !self.software.tuned;
+        // Each team puts such a job together from parts of its own choosing.
+        let is_hand_assembled = matches!(
+            self.software.framework,
+            Framework::HfTrainer | Framework::Pytorch | Framework::Torchtitan | Framework::Other
+        );
         let measured = c.doubt_base
             + c.doubt_host * (time.host_s + time.optimizer_s) / total_s
             + c.doubt_traffic * traffic_share
             + if self.model.is_moe() { c.doubt_experts } else { 0.0 }
+            + if is_hand_assembled { c.doubt_pytorch } else { 0.0 }
             + if fine_tuning { c.doubt_fine_tuning } else { 0.0 };
         let widths = doubts.iter().map(|doubt| doubt.width(traffic_share)).chain([measured]);
         widths.map(|width| width * width).sum::<f64>().sqrt()

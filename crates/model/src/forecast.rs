@@ -112,16 +112,29 @@ pub struct Forecaster<'a> {
     setup: &'a Setup,
     outline: Outline,
     stages: Vec<Stage>,
+    /// The setup at the length of a usual micro-batch, where that is under the longest one's.
+    at_usual_length: Option<Setup>,
 }
 
 impl<'a> Forecaster<'a> {
     pub fn new(setup: &'a Setup) -> Self {
         let outline = Outline::new(setup);
-        Self { setup, stages: outline.distinct_stages(&setup.layout), outline }
+        let at_usual_length = setup.workload.usual_length(setup.layout.micro_batch).map(|length| {
+            let mut shorter = setup.clone();
+            shorter.scenario.workload.seq_len = length;
+            shorter
+        });
+        Self { setup, stages: outline.distinct_stages(&setup.layout), outline, at_usual_length }
     }
 
     pub fn time_and_memory(&self, constants: &Constants) -> (StepTime, Memory) {
-        let (pricer, layout) = (Pricer::new(self.setup, constants), &self.setup.layout);
+        let (time, memory) = self.price(self.setup, constants);
+        let usual = self.at_usual_length.as_ref();
+        (usual.map_or(time, |shorter| self.price(shorter, constants).0), memory)
+    }
+
+    fn price(&self, setup: &Setup, constants: &Constants) -> (StepTime, Memory) {
+        let (pricer, layout) = (Pricer::new(setup, constants), &setup.layout);
         let (prices, costs) = self.priced(&pricer, &self.stages);
         let sharers = pricer.sharers(layout);
         (

@@ -35,6 +35,8 @@ choice! {
         Documents = "documents",
         /// One sample in each sequence, and padding for the rest.
         PadMax = "pad-max",
+        /// One sample in each sequence, padded to the longest of its micro-batch.
+        PadLongest = "pad-longest",
     }
 }
 
@@ -177,6 +179,83 @@ impl Optimizer {
             Self::AdamW8Bit => 2.0,
             Self::Muon => 4.0,
         }
+    }
+
+    /// The same where FP32 moments are held in 16 bits instead.
+    pub fn half_moment_bytes(self) -> f64 {
+        (self.moment_bytes() / 2.0).max(Self::AdamW8Bit.moment_bytes())
+    }
+}
+
+choice! {
+    /// The formats in which trained weights and the optimizer's moments are held.
+    pub enum StatePrecision {
+        Fp32 = "fp32",
+        /// An FP32 master weight, with 16-bit moments.
+        Bf16Moments = "bf16-moments",
+        /// 16-bit weights, gradients and moments, and no master weight.
+        Bf16 = "bf16",
+    }
+}
+
+choice! {
+    /// What follows the last layer.
+    pub enum Head {
+        /// Logits over the vocabulary.
+        Lm = "lm",
+        /// A classifier or an embedding, whose few outputs cost nothing.
+        None = "none",
+    }
+}
+
+choice! {
+    pub enum RouterState {
+        Trained = "trained",
+        /// In the first steps from random weights, tokens crowd into a few experts.
+        Untrained = "untrained",
+    }
+}
+
+choice! {
+    /// A library that replaces PyTorch's operators with fused kernels.
+    pub enum KernelLibrary {
+        None = "none",
+        Liger = "liger",
+        Unsloth = "unsloth",
+        TransformerEngine = "te",
+        /// IBM's "fused ops and kernels".
+        Foak = "foak",
+    }
+}
+
+choice! {
+    /// Whose code the model's layers are.
+    pub enum ModelCode {
+        Transformers = "transformers",
+        /// The framework's, or the team's.
+        Own = "own",
+    }
+}
+
+choice! {
+    /// The order of a pipeline's passes. The zero-bubble ones delay weight gradients into the gaps.
+    pub enum PipelineSchedule {
+        /// Interleaved where a stage has several chunks.
+        OneForwardOneBackward = "1f1b",
+        ZeroBubble1p = "zb-1p",
+        ZeroBubble2p = "zb-2p",
+        ZeroBubbleV = "zb-v",
+        VHalf = "v-half",
+    }
+}
+
+choice! {
+    /// How context parallel GPUs share attention.
+    pub enum ContextKind {
+        /// Keys and values go round a ring.
+        Ring = "ring",
+        /// An all-to-all gives each GPU the whole sequence for some of the heads.
+        Ulysses = "ulysses",
     }
 }
 

@@ -38,6 +38,12 @@ record! {
         lora_targets: Option<LoraTargets>,
         /// The optimizer, which decides the state kept for each weight.
         optimizer: Option<Optimizer>,
+        /// Whether the optimizer keeps an FP32 master weight and FP32 moments.
+        state_precision: Option<StatePrecision>,
+        /// Logits over the vocabulary (lm), or none for a classifier or an embedding model.
+        head: Option<Head>,
+        /// Whether the routers of a mixture of experts have learnt to spread their tokens.
+        router_state: Option<RouterState>,
         /// How tokens reach experts. Only real routing trains the model as intended.
         moe_routing: Option<Routing>,
         /// Tokens of each sequence that come from images, through a model's vision tower.
@@ -86,6 +92,14 @@ record! {
         attention: Option<AttentionKernel>,
         /// Whether the loss keeps full FP32 logits, works in place or takes a slice at a time.
         loss: Option<Loss>,
+        /// A library of fused kernels for the norms, rotary positions and activations.
+        kernels: Option<KernelLibrary>,
+        /// Whether the model's layers are those of Hugging Face Transformers.
+        model_code: Option<ModelCode>,
+        /// The order of a pipeline's passes. Search plans only 1f1b.
+        pp_schedule: Option<PipelineSchedule>,
+        /// How context parallel GPUs share attention.
+        cp_kind: Option<ContextKind>,
         /// Whether Megatron accumulates and reduces gradients in FP32 instead of 16 bits.
         fp32_gradients: Option<bool>,
         /// Whether torch.compile fuses the small kernels.

@@ -23,6 +23,8 @@ record! {
         peak_memory_gib: Option<f64> => [0.001, 16_384],
         /// What that peak counts.
         memory_kind: Option<MemoryKind>,
+        /// A reason to keep the run out of the fit, and to score it apart.
+        doubt: String,
         /// The figures as the source prints them.
         reported: String,
         /// The columns that the source does not state.
@@ -41,6 +43,8 @@ record! {
         publisher: String,
         /// The publishers that cross-validation leaves out together.
         group: String,
+        /// Whether it was gathered as an ordinary team's work. Accuracy is reported apart for those.
+        ordinary: bool,
         /// Its title.
         title: String,
         /// Its address.

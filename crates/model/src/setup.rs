@@ -9,6 +9,9 @@ use crate::fields::Month;
 use crate::options::*;
 use crate::{Architecture, Gpu, Node};
 
+/// The deviation of samples' lengths over their mean. It is assumed.
+const LENGTH_SPREAD: f64 = 0.4;
+
 /// What is trained. Search changes none of it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Workload {
@@ -23,6 +26,9 @@ pub struct Workload {
     pub lora_rank: u32,
     pub lora_targets: LoraTargets,
     pub optimizer: Optimizer,
+    pub state_precision: StatePrecision,
+    pub head: Head,
+    pub router_state: RouterState,
     pub moe_routing: Routing,
     pub image_tokens: u32,
     pub train_tower: bool,
@@ -43,8 +49,16 @@ impl Workload {
     pub fn real_token_share(&self) -> f64 {
         match self.packing {
             Packing::Stream | Packing::Documents => 1.0,
-            Packing::PadMax => self.sample_tokens() / f64::from(self.seq_len),
+            Packing::PadMax | Packing::PadLongest => self.sample_tokens() / f64::from(self.seq_len),
         }
+    }
+
+    /// Under `pad-longest`, the expected longest of `micro_batch` samples. The largest of n normal
+    /// draws lies about √(2 ln n) deviations up.
+    pub(crate) fn usual_length(&self, micro_batch: u32) -> Option<u32> {
+        let mean = self.mean_seq_len.filter(|_| self.packing == Packing::PadLongest)?;
+        let deviations = (2.0 * libm::log(f64::from(micro_batch))).sqrt();
+        Some(((mean * (1.0 + LENGTH_SPREAD * deviations)) as u32).clamp(1, self.seq_len))
     }
 
     pub fn real_tokens_per_step(&self) -> f64 {
@@ -110,6 +124,10 @@ pub struct Software {
     pub engine: Engine,
     pub attention: AttentionKernel,
     pub loss: Loss,
+    pub kernels: KernelLibrary,
+    pub model_code: ModelCode,
+    pub pp_schedule: PipelineSchedule,
+    pub cp_kind: ContextKind,
     pub fp32_gradients: bool,
     pub compile: bool,
     pub cuda_graphs: bool,

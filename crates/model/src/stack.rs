@@ -1,7 +1,7 @@
 //! Families of frameworks that share their kernels and their schedule.
 
 use crate::fields::Month;
-use crate::{Architecture, Engine, Framework, Scenario, Software};
+use crate::{Architecture, Engine, Framework, KernelLibrary, Loss, ModelCode, Scenario, Software};
 
 /// The month of the releases that plans and exports are for.
 pub const CURRENT_RELEASE: Month = Month::new(2026, 10);
@@ -37,6 +37,17 @@ impl Software {
         self.stack() == Stack::Torch && !self.compile && !self.uses_transformer_engine()
     }
 
+    /// Before its release 5, Transformers ran a loop over experts, each with linear layers of its own.
+    pub fn loops_over_experts(&self) -> bool {
+        self.model_code == ModelCode::Transformers && self.date.year < 2026
+    }
+
+    /// Whether AdamW is PyTorch's default one, which makes a temporary copy of every weight. The
+    /// Trainer has taken the fused one since its release 4.55.
+    pub fn has_unfused_optimizer(&self) -> bool {
+        self.framework == Framework::HfTrainer && self.date < Month::new(2025, 8)
+    }
+
     pub fn uses_transformer_engine(&self) -> bool {
         self.stack() == Stack::MegatronCore || self.framework == Framework::Bionemo
     }
@@ -64,6 +75,16 @@ impl Software {
 }
 
 impl Framework {
+    /// The Trainer gets its lighter losses from Liger Kernel, which fuses the other operators too.
+    pub fn exported_kernels(self, loss: Loss) -> KernelLibrary {
+        let has_liger = self == Self::HfTrainer && loss != Loss::Full;
+        if has_liger { KernelLibrary::Liger } else { KernelLibrary::None }
+    }
+
+    pub fn usual_model_code(self) -> ModelCode {
+        if self == Self::HfTrainer { ModelCode::Transformers } else { ModelCode::Own }
+    }
+
     fn megatron_core_minor(self, version: &str) -> Option<u32> {
         let mut words = version.split(|c: char| !c.is_ascii_digit() && c != '.');
         let release = words.find_map(|word| word.strip_prefix("0."))?;
@@ -112,10 +133,9 @@ impl Stack {
             Bionemo if date < Month::new(2025, 12) => Self::MegatronCore,
             Deepspeed => Self::MegatronLegacy,
             Maxtext | Paxml => Self::Jax,
-            Nanotron | Internevo | LitGpt | LlmC | Deepseek => Self::HandFused,
-            Bionemo | Torchtitan | HfTrainer | Pytorch | LlmFoundry | Torchtune | Other => {
-                Self::Torch
-            }
+            Nanotron | Internevo | LlmC | Deepseek => Self::HandFused,
+            Bionemo | Torchtitan | HfTrainer | Pytorch | LlmFoundry | Torchtune | LitGpt
+            | Other => Self::Torch,
         }
     }
 

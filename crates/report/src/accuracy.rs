@@ -1,6 +1,6 @@
 //! How near the forecasts come to measured runs.
 
-use flopcast_data::{held_out, held_out_sweeps, runs, sweeps};
+use flopcast_data::{held_out, held_out_sweeps, runs, source, sweeps};
 use flopcast_fit::accuracy::{Grouping, Score, Scored};
 use flopcast_fit::corpus::grouped;
 use flopcast_model::statistics::mean;
@@ -35,6 +35,8 @@ pub struct WorstSeries {
 #[derive(Clone, Debug, Serialize)]
 pub struct Accuracy {
     pub tables: Vec<Scores>,
+    /// Ordinary teams' runs by architecture. Only the bundled runs are marked as such.
+    pub ordinary_teams: Vec<Scores>,
     pub by_architecture: Vec<Scores>,
     pub by_framework: Vec<Scores>,
     pub by_gpu: Vec<Scores>,
@@ -74,8 +76,15 @@ impl Accuracy {
     pub fn bundled(constants: &Constants) -> Self {
         let row =
             |(run, fits)| Row { run, fitted: Prediction::of(run, constants), held_out: Some(fits) };
-        let published: Vec<Row> = runs().iter().zip(held_out()).map(row).collect();
+        let (published, doubtful): (Vec<Row>, Vec<Row>) = (runs().iter().zip(held_out()).map(row))
+            .partition(|row| row.run.measured().doubt.is_empty());
         let mut accuracy = Self::new("Published runs", &published);
+        let (ordinary, benchmarks): (Vec<Row>, Vec<Row>) = published.iter().partition(|row| {
+            source(&row.run.measured().source).is_some_and(|source| source.ordinary)
+        });
+        accuracy.tables.push(scores("of those, ordinary teams'", &ordinary));
+        accuracy.tables.push(scores("of those, benchmarks", &benchmarks));
+        accuracy.ordinary_teams = Self::new("", &ordinary).by_architecture;
         let of_sweeps = held_out_sweeps();
         let mut of_sweeps = of_sweeps.iter();
         let mut sound = published.clone();
@@ -93,6 +102,7 @@ impl Accuracy {
         }
         accuracy.tables.push(scores("All of the above", &sound));
         accuracy.tables.extend(stalled);
+        accuracy.tables.push(scores("Runs with a doubt, never fitted", &doubtful));
         accuracy
     }
 
@@ -107,6 +117,7 @@ impl Accuracy {
         let [by_architecture, by_framework, by_gpu] = Grouping::ALL.map(by);
         Self {
             tables: vec![scores(name, rows)],
+            ordinary_teams: Vec::new(),
             by_architecture,
             by_framework,
             by_gpu,
@@ -123,6 +134,10 @@ impl Accuracy {
             ("Mean step-time error".into(), time_table("Runs", &self.tables)),
             (format!("Memory and choice of layout{basis}"), memory_table(&self.tables)),
         ];
+        if !self.ordinary_teams.is_empty() {
+            let title = "Ordinary teams, with their publisher left out";
+            sections.push((title.into(), strangers_table(&self.ordinary_teams)));
+        }
         for (grouping, scores) in
             Grouping::ALL.into_iter().zip([&self.by_architecture, &self.by_framework, &self.by_gpu])
         {
@@ -201,6 +216,31 @@ fn time_table(title: &str, all: &[Scores]) -> Table {
     }
     if all.iter().all(|scores| scores.series_out.is_none()) {
         table.header[2] = "Mean".into();
+    }
+    table
+}
+
+fn strangers_table(all: &[Scores]) -> Table {
+    let mut table = Table::new(&[
+        "Architecture",
+        "Timed",
+        "Time error",
+        "Median",
+        "In range",
+        "Memory error",
+        "Ran, called OOM",
+    ]);
+    for scores in all {
+        let score = scores.publisher_out.unwrap_or(scores.fitted);
+        let shares = [
+            score.mean_error,
+            score.median_error,
+            score.inside_range,
+            score.mean_memory_error,
+            score.ran_called_oom,
+        ];
+        let counted = [scores.name.clone(), whole(score.timed_runs as f64)];
+        table.row(counted.into_iter().chain(shares.map(share)));
     }
     table
 }

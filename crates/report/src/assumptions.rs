@@ -103,6 +103,7 @@ pub fn assumptions(request: &Request, plan: &Plan, calendar: &Calendar) -> Vec<S
                 "engine",
                 "attention",
                 "loss",
+                "kernels",
                 "fp32_gradients",
                 "compile",
                 "cuda_graphs",

@@ -57,7 +57,7 @@ pub const FACTORS: &[Factor] = &[
     factor(("low_precision", "FP8 and FP4 matmul time, against 16 bits"), Scope::Relative, (0.15, 0.08),
         scales!(; rates: fp8_efficiency fp8_blackwell_efficiency mxfp8_efficiency fp4_efficiency)),
     factor(("attention", "Fused attention time, against matmuls"), Scope::Relative, (0.2, 0.15),
-        scales!(; rates: flash2_ampere cudnn_hopper cudnn_blackwell attention_amd)),
+        scales!(; rates: flash2_ampere cudnn_hopper cudnn_blackwell attention_amd attention_turing)),
     factor(("attention_backward", "Attention's backward time, against its forward"), Scope::Relative, (0.15, 0.0),
         scales!(costs: attention_backward)),
     factor(("older_attention", "Unfused and older flash attention time, against matmuls"), Scope::Relative, (0.0, 0.2),
@@ -69,12 +69,13 @@ pub const FACTORS: &[Factor] = &[
         scales!(; rates: stream_share)),
     factor(("fusion", "Bytes that memory-bound kernels move"), Scope::Relative, (0.0, 0.2),
         scales!(costs: traffic_megatron traffic_legacy traffic_compiled traffic_eager traffic_hand_fused
-            quantise_fused quantise_separate loss_full_passes loss_fused_passes)),
+            traffic_adapter quantise_fused quantise_separate loss_full_passes loss_fused_passes)),
     factor(("launch", "Time of the smallest kernel"), Scope::Time, (0.2, 0.0), scales!(costs: kernel_us)),
     factor(("host", "Host time"), Scope::Time, (0.0, 0.3),
-        scales!(costs: host_megatron_us host_legacy_us host_torch_us host_nanotron_us operator_gap_us)),
+        scales!(costs: host_megatron_us host_legacy_us host_eager_us host_torch_us host_nanotron_us
+            operator_gap_us)),
     factor(("step", "Optimizer and fixed costs of a step"), Scope::Relative, (0.0, 0.3),
-        scales!(costs: step_ms micro_batch_ms optimizer_fused_bytes optimizer_torch_bytes gradient_bytes
+        scales!(costs: step_ms step_other_ms micro_batch_ms optimizer_fused_bytes optimizer_torch_bytes gradient_bytes
             accumulation_bytes embedding_gradient_bytes fsdp_copy_bytes)),
     factor(("link", "Time to send a byte within a node"), Scope::Time, (0.7, 0.15),
         scales!(; rates: link_share pcie_share)),
@@ -87,14 +88,15 @@ pub const FACTORS: &[Factor] = &[
     factor(("tensor_overlap", "Exposed tensor parallel traffic"), Scope::Relative, (0.0, 0.2),
         scales!(costs: tensor_exposed tensor_sequence_exposed tensor_overlap_exposed)),
     factor(("data_overlap", "Exposed data parallel traffic"), Scope::Relative, (0.0, 0.3),
-        scales!(costs: sync_megatron_exposed sync_fsdp_exposed sync_other_exposed)),
+        scales!(costs: sync_megatron_exposed sync_fsdp_exposed sync_deepspeed_exposed sync_other_exposed)),
     factor(("context", "Cost of context parallelism"), Scope::Relative, (0.0, 0.5),
         scales!(costs: ring_step_keys ring_exposed)),
     factor(("pipeline", "Pipeline bubble and sends"), Scope::Relative, (0.0, 0.12),
         scales!(costs: bubble send_exposed send_overlap_exposed chunk_ms)),
     factor(("experts", "Routing and dispatch to experts"), Scope::Relative, (0.0, 0.3),
         scales!(costs: traffic_routing dispatch_link dispatch_network fused_dispatch_link
-            fused_dispatch_network launches_per_expert launches_all_to_all launches_fused_dispatch)),
+            fused_dispatch_network launches_grouped launches_per_expert launches_all_to_all
+            launches_fused_dispatch)),
     factor(("recompute", "Recomputation"), Scope::Relative, (0.0, 0.12),
         scales!(costs: recompute_early_stop recompute_reentrant per_op_share)),
     factor(("stragglers", "Waiting for the slowest GPU"), Scope::Relative, (0.0, 0.5),
@@ -102,7 +104,7 @@ pub const FACTORS: &[Factor] = &[
     factor(("activations", "Memory for activations"), Scope::Memory, (0.0, 0.08),
         scales!(costs: saved_megatron saved_tuned saved_legacy saved_compiled saved_eager saved_nanotron working_layers)),
     factor(("logits", "Memory for logits"), Scope::Memory, (0.0, 0.12),
-        scales!(costs: logit_megatron_bytes logit_full_bytes logit_fused_bytes logit_chunked_bytes)),
+        scales!(costs: logit_megatron_bytes logit_full_bytes logit_torch_bytes logit_fused_bytes logit_chunked_bytes)),
     factor(("buffers", "Memory for buffers and the runtime"), Scope::Memory, (0.0, 0.25),
         scales!(costs: gathered_layers gathered_inputs workspace_gib context_gib communicator_gib state_extra_bytes)),
 ];
@@ -131,7 +133,7 @@ pub(super) fn scaled(base: &Constants, values: &Values) -> Constants {
 /// `constants` with the measured part of the range scaled. What no run covers keeps its width.
 pub(super) fn with_range(constants: &Constants, factor: f64) -> Constants {
     let mut constants = constants.clone();
-    let scale: fn(&mut Constants, f64) = scales!(costs: doubt_base doubt_host doubt_traffic);
+    let scale: fn(&mut Constants, f64) = scales!(costs: doubt_base doubt_host doubt_traffic doubt_pytorch);
     scale(&mut constants, factor);
     constants
 }

@@ -32,9 +32,7 @@ pub fn refit(entries: &[Entry], timings: &[KernelTiming]) -> Refit {
     };
     // No entry is in fold 0, so the first fit is to all of them.
     let mut fitted: Vec<Constants> = (0..fits).map(without).collect();
-    let left_out = entries.iter().enumerate().flat_map(|(at, entry)| {
-        [(entry, &fitted[series_folds[at]]), (entry, &fitted[publisher_folds[at]])]
-    });
+    let left_out = entries.iter().zip(&publisher_folds).map(|(entry, &at)| (entry, &fitted[at]));
     let ranged = range::fit(left_out, &fitted[0]);
     for constants in &mut fitted {
         copy(&ranged, constants, Evidence::Errors);

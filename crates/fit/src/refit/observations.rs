@@ -86,7 +86,8 @@ fn weighted<'a>(
     entries: &[Entry<'a>],
     observe: impl Fn(&Entry) -> Option<(Quantity, f64)>,
 ) -> Vec<Measured<'a>> {
-    let observed = entries.iter().filter_map(|entry| Some((entry, observe(entry)?)));
+    let trusted = entries.iter().filter(|entry| entry.run.measured().doubt.is_empty());
+    let observed = trusted.filter_map(|entry| Some((entry, observe(entry)?)));
     let mut observations = Vec::new();
     for of_publisher in grouped(observed, |(entry, _)| entry.publisher).into_values() {
         let series = grouped(of_publisher, |(entry, _)| (entry.series(), entry.table.kind));

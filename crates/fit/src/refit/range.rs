@@ -1,4 +1,4 @@
-//! Sets the 80% range from the errors on runs that a fit had not seen.
+//! Sets the 80% range from the errors on publishers that a fit had not seen.
 
 use flopcast_model::statistics::quantiles;
 use flopcast_model::{Constants, Evidence, Forecast, Setup, TableKind};
@@ -39,6 +39,7 @@ pub(super) fn fit<'a>(
 ) -> Constants {
     let misses: Vec<Miss> = left_out
         .filter(|(entry, _)| entry.table.kind == TableKind::Runs)
+        .filter(|(entry, _)| entry.run.measured().doubt.is_empty())
         .filter_map(|(entry, constants)| {
             let forecast = entry.run.forecast(constants);
             let error = libm::log(entry.run.measured().step_time_s? / forecast.step_time_s);

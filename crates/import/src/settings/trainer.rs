@@ -57,6 +57,7 @@ pub fn read(draft: &Draft, on_deepspeed: bool) {
     let plain = (draft.is_launch() && draft.has(&["per_device_train_batch_size"])).then(|| {
         draft.word(&["loss"], &[("chunked", "chunked"), ("fused", "fused")]).unwrap_or("full")
     });
+    draft.set("kernels", liger.then_some("liger"));
     draft.set("loss", liger.then(|| in_place.unwrap_or("chunked")).or(plain));
     draft.set("optimizer", draft.word(&["optim"], &[("8bit", "adamw8bit")]));
     draft.read_task();

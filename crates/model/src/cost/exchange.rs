@@ -2,6 +2,7 @@
 //! and etp, ep, expert dp, pp for experts.
 
 use super::kernels::PassTimes;
+use super::traits::factor;
 use super::{Pricer, exposed};
 use crate::operators::{Exchange, ExchangeKind, Part};
 use crate::{Dispatcher, Layout};
@@ -53,8 +54,11 @@ impl Pricer<'_> {
         let group = self.network.group(layout.ep, layout.etp);
         if layout.moe_dispatcher == Dispatcher::AllToAll {
             let link_bytes = bytes * c.dispatch_link * (group.local - 1.0) / group.size;
+            // Its many small messages suit InfiniBand and RoCE better than the clouds' own networks.
+            let slowdown =
+                factor(!self.scenario.cluster.fabric.is_fastest(), c.dispatch_without_rdma);
             let network_bytes =
-                bytes * c.dispatch_network * (group.size - group.local) / group.size;
+                bytes * c.dispatch_network * slowdown * (group.size - group.local) / group.size;
             return self.network.latency_s(group)
                 + self.network.scatter_s(link_bytes, network_bytes, group);
         }

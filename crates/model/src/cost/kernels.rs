@@ -186,6 +186,7 @@ impl<'a> Device<'a> {
             matches!(self.gpu.class, PowerClass::Workstation | PowerClass::Unthrottled);
         let (share, softmax_head) = match (self.gpu.architecture, asynchronous) {
             (generation, _) if generation.is_amd() => (c.attention_amd, c.softmax_hopper),
+            (Generation::Volta | Generation::Turing, _) => (c.attention_turing, c.softmax_ampere),
             _ if slow_tensor_cores => (c.flash2_ampere, c.softmax_ampere),
             (Generation::Blackwell, true) => (c.cudnn_blackwell, c.softmax_blackwell),
             (Generation::Blackwell, false) => (c.flash2_blackwell, c.softmax_ampere),

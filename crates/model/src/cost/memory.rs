@@ -128,21 +128,22 @@ impl Pricer<'_> {
             + cost.end_saved_bytes
             + cost.end_autocast_bytes * self.autocasts(layout);
         let logits = cost.logits * self.traits.logit_bytes;
+        // Without accumulation PyTorch makes each gradient as it frees that layer's activations.
+        let late_gradients = if self.frees_gradients(layout) {
+            gradients.min((kept - offloaded) * self.traits.saved + logits)
+        } else {
+            0.0
+        };
+        let gradients = gradients - late_gradients;
         // The optimizer's scratch comes after the activations are gone, and takes their place.
         let on_host = layout.offload >= Offload::Optimizer;
         let scratch = if on_host {
             0.0
         } else {
-            (self.step_scratch_bytes(owned, layout) - activations - logits).max(0.0)
+            (late_gradients + self.step_scratch_bytes(owned, layout) - activations - logits)
+                .max(0.0)
         };
         let buffers = self.buffer_bytes(cost, prices, sharers, layout) + scratch;
-
-        // Without accumulation PyTorch makes each gradient as it frees that layer's activations.
-        let gradients = if self.frees_gradients(layout) {
-            (gradients - (kept - offloaded) * self.traits.saved - logits).max(0.0)
-        } else {
-            gradients
-        };
 
         let split =
             |bytes: f64, offloaded: bool| if offloaded { (0.0, bytes) } else { (bytes, 0.0) };
@@ -316,17 +317,10 @@ impl Pricer<'_> {
         }
     }
 
-    /// Micro-batches between their forward and backward passes under 1F1B (Korthikanti et al. 2022,
-    /// section 4.2.3). Overlapping expert traffic needs one more chunk.
+    /// Micro-batches between their forward and backward passes.
     pub(super) fn in_flight(&self, stage: &Stage, layout: &Layout) -> f64 {
-        let (pp, vp) = (f64::from(layout.pp), f64::from(layout.vp));
-        let later_stages = pp - 1.0 - f64::from(stage.first_index);
-        let warm_up_chunks =
-            if layout.vp == 1 { later_stages } else { 2.0 * later_stages + (vp - 1.0) * pp };
-        // Without a pipeline, one micro-batch fills the layers as fast as the other frees them.
-        let overlap_chunks = if layout.moe_overlap && layout.pp > 1 { 1.0 } else { 0.0 };
-        ((warm_up_chunks + overlap_chunks + 1.0) / vp)
-            .min(f64::from(self.scenario.micro_batches(layout)))
+        let most = self.scenario.software.pp_schedule.in_flight(stage.first_index, layout);
+        most.min(f64::from(self.scenario.micro_batches(layout)))
     }
 
     /// The CUDA context, and NCCL's buffers for each kind of group.

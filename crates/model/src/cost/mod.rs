@@ -10,6 +10,7 @@ mod memory;
 mod network;
 mod operator;
 mod parts;
+mod schedule;
 mod state;
 mod step;
 mod sync;

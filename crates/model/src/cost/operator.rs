@@ -6,7 +6,10 @@ use super::traits::factor;
 use crate::operators::{
     Attention, ExchangeKind, Matmul, Operator, Part, Scan, Stream, StreamKind, Work,
 };
-use crate::{AttentionKernel, Bias, Block, Dispatcher, Layout, Precision, Routing, Stack, Task};
+use crate::{
+    AttentionKernel, Bias, Block, ContextKind, Dispatcher, Layout, Precision, RouterState, Routing,
+    Stack, Task,
+};
 
 /// A scan's backward pass runs the forward one again, then twice its work.
 const SCAN_BACKWARD: f64 = 3.0;
@@ -14,8 +17,6 @@ const LONGEST_PACKED: f64 = 4096.0;
 /// The length of the sample that a token lies in, over the mean length: E[L²] / E[L]², which is 2
 /// for lengths that are spread exponentially.
 const TOKEN_WEIGHTED_LENGTH: f64 = 2.0;
-/// QLoRA reads half a byte and writes two for each weight before it is used.
-const DEQUANTISE_BYTES: f64 = 2.5;
 
 impl Pricer<'_> {
     /// An operator's time on its own, before any overlap.
@@ -47,7 +48,12 @@ impl Pricer<'_> {
         let in_experts_s = |launches: f64| launches * traits.expert_launch_s;
         match operator.work {
             Work::Matmul(matmul) if operator.weights.routed => {
-                in_experts_s(operator.launches + matmul.groups * c.launches_per_expert)
+                let loops = self.scenario.software.loops_over_experts();
+                let each = if loops { c.launches_per_looped_expert } else { c.launches_per_expert };
+                in_experts_s(operator.launches * c.launches_grouped + matmul.groups * each)
+            }
+            Work::Matmul(_) if self.is_packed(operator) => {
+                operator.launches * c.launches_dequantising * traits.launch_s
             }
             Work::Exchange(exchange) if exchange.kind == ExchangeKind::Expert => {
                 let fused = layout.moe_dispatcher != Dispatcher::AllToAll;
@@ -86,6 +92,11 @@ impl Pricer<'_> {
         }
     }
 
+    /// Whether its weights are held in 4 bits, and written out in 16 before each use.
+    fn is_packed(&self, operator: &Operator) -> bool {
+        self.scenario.workload.task == Task::Qlora && operator.weights.quantisable
+    }
+
     /// Narrow experts spend much of each tile starting and finishing it.
     pub(super) fn grouped_ramp(&self, matmul: &Matmul) -> f64 {
         1.0 + self.constants.grouped_ramp / matmul.inputs.min(matmul.outputs)
@@ -116,8 +127,8 @@ impl Pricer<'_> {
             // Grouped kernels cannot add a bias, so it and the activation run unfused.
             each_pass += rows * matmul.outputs * c.expert_bias_bytes * unfused;
         }
-        if scenario.workload.task == Task::Qlora && operator.weights.quantisable {
-            each_pass += weights * DEQUANTISE_BYTES;
+        if self.is_packed(operator) {
+            each_pass += weights * c.dequantise_bytes;
         }
         (forward + each_pass, backward + each_pass)
     }
@@ -129,9 +140,11 @@ impl Pricer<'_> {
             }
             kernel => {
                 // Each step of a ring is a kernel of its own, whose output is merged with the last.
-                let ring = 1.0
-                    + self.constants.ring_step_keys * f64::from(layout.cp - 1) / core.keys * 2.0;
-                let unfused_ring = 1.0 + self.constants.ring_torch * f64::from(layout.cp.ilog2());
+                let is_ring = self.scenario.software.cp_kind == ContextKind::Ring;
+                let steps = if is_ring { layout.cp } else { 1 };
+                let ring =
+                    1.0 + self.constants.ring_step_keys * f64::from(steps - 1) / core.keys * 2.0;
+                let unfused_ring = 1.0 + self.constants.ring_torch * f64::from(steps.ilog2());
                 let ring =
                     ring * factor(!self.scenario.software.uses_transformer_engine(), unfused_ring);
                 self.attention_within_samples(core, kernel).scaled(ring * self.traits.attention)
@@ -175,6 +188,7 @@ impl Pricer<'_> {
             StreamKind::Routing => {
                 self.constants.traffic_routing * self.traits.expert_traffic * imbalance
             }
+            StreamKind::Adapter => self.constants.traffic_adapter,
             StreamKind::Loss => self.traits.loss_passes / 2.0,
         };
         PassTimes {
@@ -191,6 +205,10 @@ impl Pricer<'_> {
             return 1.0;
         }
         let ep = f64::from(layout.ep);
-        1.0 + self.constants.expert_load_spread * (2.0 * libm::log(ep)).sqrt()
+        let spread = match self.scenario.workload.router_state {
+            RouterState::Trained => self.constants.expert_load_spread,
+            RouterState::Untrained => self.constants.untrained_load_spread,
+        };
+        1.0 + spread * (2.0 * libm::log(ep)).sqrt()
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::fields::Month;
 use crate::options::*;
-use crate::{Constants, Generation, Scenario, Stack};
+use crate::{Constants, Generation, Scenario, Stack, Workload};
 
 /// NF4 with double quantisation (Dettmers et al. 2023, section 3).
 const NF4_BYTES: f64 = 0.5 + 0.127 / 8.0;
@@ -31,6 +31,33 @@ pub(super) struct StateBytes {
 
 impl StateBytes {
     pub fn new(scenario: &Scenario, c: &Constants) -> Self {
+        let (software, workload) = (&scenario.software, &scenario.workload);
+        let state = Self::in_precision(Self::with_fp32_state(scenario, c), workload);
+        let copies = software.has_unfused_optimizer() && !software.uses_deepspeed();
+        Self { step_scratch: if copies { state.weight } else { state.step_scratch }, ..state }
+    }
+
+    fn in_precision(full: Self, workload: &Workload) -> Self {
+        let moments = workload.optimizer.moment_bytes();
+        let half_moments = workload.optimizer.half_moment_bytes();
+        match workload.state_precision {
+            StatePrecision::Fp32 => full,
+            StatePrecision::Bf16Moments => {
+                Self { optimizer: (full.optimizer - moments).max(0.0) + half_moments, ..full }
+            }
+            StatePrecision::Bf16 => Self {
+                weight: 2.0,
+                working_copy: 0.0,
+                gradient: 2.0,
+                optimizer: half_moments,
+                step_scratch: 0.0,
+                reduced: 2.0,
+                ..full
+            },
+        }
+    }
+
+    fn with_fp32_state(scenario: &Scenario, c: &Constants) -> Self {
         let (software, workload) = (&scenario.software, &scenario.workload);
         let element = workload.precision.unquantised().bytes();
         let (master, moments) =

@@ -112,6 +112,9 @@ impl Pricer<'_> {
         }
         let sync = self.sync(largest_cost, sharers, layout, micro_batches, slowest.total_s);
         let hidden_s = slowest_cost.hidden_s + slowest_cost.expert_s - slowest.expert_s;
+        // A weight's gradient is one of its three matmuls.
+        let weight_share = slowest.matmul_s / 3.0 / slowest.total_s;
+        let bubble_share = self.scenario.software.pp_schedule.bubble_share(weight_share, layout);
         let mut step = StepTime {
             matmul_s: micro_batches * slowest.matmul_s,
             attention_s: micro_batches * slowest_cost.mixing_s,
@@ -123,10 +126,9 @@ impl Pricer<'_> {
             expert_traffic_s: micro_batches * slowest.expert_s,
             pipeline_traffic_s: micro_batches * send_s + self.embedding_sync_s(layout),
             data_traffic_s: sync.exposed,
-            // Narayanan et al. 2021, section 2.2, for stages that need not be equal.
+            // The stages need not be equal.
             bubble_s: c.chunk_skew_exposed * stages[0].chunk_skew * micro_batches * slowest.total_s
-                + c.bubble * (all_stages_s - slowest.total_s - send_s).max(0.0)
-                    / f64::from(layout.vp),
+                + c.bubble * (all_stages_s - slowest.total_s - send_s).max(0.0) * bubble_share,
             optimizer_s: self.optimizer_s(largest_cost, sharers, layout),
             offload_s: micro_batches * slowest.offload_s
                 + self.state_offload_s(largest_cost, sharers, layout, micro_batches),
@@ -238,6 +240,9 @@ impl Pricer<'_> {
     }
 
     fn host_copy_s(&self, bytes: f64) -> f64 {
-        bytes / (self.scenario.cluster.gpu.host_gbs * 1e9)
+        let cluster = &self.scenario.cluster;
+        let neighbours = f64::from(cluster.gpus_per_node - 1);
+        bytes * (1.0 + self.constants.host_copy_contention * neighbours)
+            / (cluster.gpu.host_gbs * 1e9)
     }
 }

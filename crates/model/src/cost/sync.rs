@@ -10,9 +10,6 @@ use crate::{Layout, Stack};
 const BUCKET_BYTES: f64 = 200e6;
 /// Newton-Schulz: five rounds of three matmuls, for each parameter and unit of the matrix's side.
 const MUON_FLOPS: f64 = 30.0;
-/// DeepSpeed's CPU Adam updates about this many parameters a second on one host (Ren et al. 2021,
-/// table 4).
-const HOST_UPDATES_PER_S: f64 = 4e9;
 
 /// The GPUs that hold the same parameters.
 #[derive(Clone, Copy, Debug)]
@@ -136,6 +133,9 @@ impl Pricer<'_> {
             (micro_batches.min(pp) * (vp - 1.0) / vp).max(1.0)
         };
         let leak = match self.traits.stack {
+            Stack::Torch if every_micro_batch && software.uses_deepspeed() => {
+                c.sync_deepspeed_exposed
+            }
             _ if every_micro_batch => c.sync_fsdp_exposed,
             Stack::MegatronCore => c.sync_megatron_exposed,
             _ => c.sync_other_exposed,
@@ -165,7 +165,8 @@ impl Pricer<'_> {
 
     /// A host's cores update the parameters of all its GPUs, of which each owns `owned`.
     pub(super) fn host_update_s(&self, owned: f64) -> f64 {
-        owned * f64::from(self.scenario.cluster.gpus_per_node) / HOST_UPDATES_PER_S
+        owned * f64::from(self.scenario.cluster.gpus_per_node)
+            / (1e9 * self.constants.host_updates_per_ns)
     }
 
     /// Seconds to clip and clear the gradients and update the weights.
@@ -181,6 +182,9 @@ impl Pricer<'_> {
         let update_bytes = if fused { c.optimizer_fused_bytes } else { c.optimizer_torch_bytes };
         let update_s = match layout.offload {
             Offload::Optimizer | Offload::All => self.host_update_s(owned),
+            _ if scenario.workload.state_precision == StatePrecision::Bf16 => {
+                self.device.stream_s(owned * update_bytes / 2.0)
+            }
             _ => self.device.stream_s(owned * update_bytes),
         };
         let muon_flops = match scenario.workload.optimizer {

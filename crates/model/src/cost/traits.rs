@@ -26,6 +26,8 @@ pub(super) struct Traits {
     pub launch_s: f64,
     /// The same in the routed experts, whose changing shapes long kept them out of CUDA graphs.
     pub expert_launch_s: f64,
+    /// Host time for each block in the hooks of DDP, FSDP or DeepSpeed.
+    pub block_hooks_s: f64,
     pub step_s: f64,
     pub gap_s: f64,
     /// Factor on the whole step for its slowest GPU.
@@ -65,6 +67,7 @@ impl Traits {
             Stack::MegatronCore => c.host_megatron_us,
             Stack::HandFused if software.framework == Framework::Nanotron => c.host_nanotron_us,
             Stack::MegatronLegacy | Stack::HandFused => c.host_legacy_us,
+            Stack::Torch if software.is_eager() => c.host_eager_us,
             Stack::Torch => c.host_torch_us,
             Stack::Jax => c.host_torch_us * c.host_graphed,
         };
@@ -87,7 +90,7 @@ impl Traits {
         let bookkeeping_s = match stack {
             Stack::MegatronLegacy if software.framework != Framework::Nemo => 0.0,
             _ => {
-                1e-3 * c.step_ms
+                1e-3 * if stack.is_megatron() { c.step_ms } else { c.step_other_ms }
                     + f64::from(scenario.model.layers) * c.launches_per_layer_update * launch_s
             }
         };
@@ -118,6 +121,11 @@ impl Traits {
             skips_other_samples: workload.packing == Packing::Documents && !only_masks,
             launch_s: launch_s * graphed,
             expert_launch_s: launch_s * factor(static_experts, graphed),
+            block_hooks_s: if stack == Stack::Torch && scenario.cluster.gpus > 1 {
+                1e-6 * c.host_eager_us * c.launches_distributed_block * graphed
+            } else {
+                0.0
+            },
             step_s: (bookkeeping_s + jitter_s) * graphed,
             gap_s: 1e-6 * c.operator_gap_us * graphed,
             stragglers: 1.0 + c.stragglers * libm::log2(f64::from(scenario.cluster.gpus)),
@@ -143,7 +151,8 @@ impl Traits {
                 _ => c.reserve,
             },
             logit_bytes: match software.loss {
-                Loss::Full if stack == Stack::Torch => c.logit_full_bytes,
+                Loss::Full if software.model_code == ModelCode::Transformers => c.logit_full_bytes,
+                Loss::Full if stack == Stack::Torch => c.logit_torch_bytes,
                 Loss::Full => c.logit_megatron_bytes,
                 Loss::Fused => c.logit_fused_bytes,
                 Loss::Chunked => c.logit_chunked_bytes,

@@ -2,7 +2,7 @@
 
 use super::builder::{Builder, Input, Linear, Pointwise};
 use super::{Attention, ExchangeKind, Operator, Work, eager};
-use crate::{Bias, Block, LoraTargets, ModelKind, QkNorm};
+use crate::{Bias, Block, ContextKind, LoraTargets, ModelKind, QkNorm};
 
 /// The heads of a layer, before tensor parallelism splits them.
 #[derive(Clone, Copy)]
@@ -156,13 +156,18 @@ impl Builder<'_> {
 
     /// Attention over the whole sequence.
     pub fn core(&self, heads: Heads) -> Attention {
+        let cp = f64::from(self.layout.cp);
+        let (query_splits, head_splits) = match self.style.cp_kind {
+            ContextKind::Ring => (cp, self.tp),
+            ContextKind::Ulysses => (1.0, self.tp * cp),
+        };
         Attention {
             sequences: self.pass.sequences,
-            queries: self.pass.seq_len / f64::from(self.layout.cp),
+            queries: self.pass.seq_len / query_splits,
             keys: self.pass.seq_len,
             window: self.pass.seq_len,
-            heads: heads.query / self.tp,
-            kv_heads: (heads.key_value / self.tp).max(1.0),
+            heads: heads.query / head_splits,
+            kv_heads: (heads.key_value / head_splits).max(1.0),
             qk_dim: heads.qk_dim,
             v_dim: heads.v_dim,
             causal: self.model.kind == ModelKind::Decoder,
@@ -185,18 +190,19 @@ impl Builder<'_> {
     fn attention_core(&mut self, heads: Heads, window: f64) {
         let cp = f64::from(self.layout.cp);
         let core = Attention { window: window.min(self.pass.seq_len), ..self.core(heads) };
-        let bytes_per_head = self.tokens * self.element;
+        let queries = core.sequences * core.queries;
+        let bytes_per_head = queries * self.element;
         let key_value_bytes = bytes_per_head * core.kv_heads * (core.qk_dim + core.v_dim);
         // In plain PyTorch latent values are a view, which keeps the keys' first copy alive.
         let is_view = self.style.eager && self.model.has_latent_attention();
         let held_dim = core.qk_dim + if is_view { f64::from(self.model.head_dim) } else { 0.0 };
         let input_bytes = key_value_bytes + bytes_per_head * core.heads * held_dim;
         let (kept_bytes, freed_bytes, launches) = if self.style.fused_attention {
-            let log_sum_exp_bytes = self.tokens * core.heads * 4.0;
+            let log_sum_exp_bytes = queries * core.heads * 4.0;
             (
                 bytes_per_head * core.heads * core.v_dim + log_sum_exp_bytes,
                 log_sum_exp_bytes,
-                2.0 * cp,
+                2.0 * core.keys / core.queries,
             )
         } else {
             let score_bytes = bytes_per_head * core.heads * core.keys * self.saved_score_copies();
@@ -210,7 +216,16 @@ impl Builder<'_> {
             selectively_freed_bytes: recomputed.then_some(freed_bytes),
             ..self.bare("attention", Work::Attention(core))
         });
-        if self.layout.cp > 1 {
+        if self.layout.cp > 1 && self.style.cp_kind == ContextKind::Ulysses {
+            // Queries, keys and values go out, and the output comes back (Jacobs et al. 2023).
+            let bytes = key_value_bytes + bytes_per_head * core.heads * (core.qk_dim + core.v_dim);
+            self.exchange(
+                "context parallel",
+                ExchangeKind::ContextAllToAll,
+                bytes / 4.0,
+                (4.0, 4.0),
+            );
+        } else if self.layout.cp > 1 {
             // The backward ring carries the keys and values, and their gradients.
             self.exchange(
                 "context parallel",

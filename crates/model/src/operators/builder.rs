@@ -234,22 +234,29 @@ impl<'a> Builder<'a> {
                 ..self.bare(name, Work::Matmul(matmul))
             });
         }
-        let elements = rows * layer.outputs;
-        self.pointwise(Pointwise {
-            name: "adapter sum",
-            elements,
-            forward_passes: 3.0,
-            backward_passes: 2.0,
-            saved: 0.0,
-            eager: eager::ADAPTER_SUM,
-        });
+        if self.style.has_unfused_adapters() {
+            let sum = Pointwise {
+                name: "adapter sum",
+                elements: rows * layer.outputs,
+                forward_passes: 3.0,
+                backward_passes: 2.0,
+                saved: 0.0,
+                eager: eager::ADAPTER_SUM,
+            };
+            let kind = if self.style.eager { StreamKind::Adapter } else { StreamKind::Pointwise };
+            self.emit(self.stream_operator(sum, kind, self.style.eager));
+        }
     }
 
     pub fn pointwise_operator(&self, kernel: Pointwise) -> Operator {
-        let eager = if self.style.eager { kernel.eager } else { eager::FUSED };
+        self.stream_operator(kernel, StreamKind::Pointwise, self.style.has_unfused_pointwise())
+    }
+
+    fn stream_operator(&self, kernel: Pointwise, kind: StreamKind, is_unfused: bool) -> Operator {
+        let eager = if is_unfused { kernel.eager } else { eager::FUSED };
         let bytes = kernel.elements * self.element;
         let stream = Stream {
-            kind: StreamKind::Pointwise,
+            kind,
             forward_bytes: bytes * kernel.forward_passes * eager.traffic,
             backward_bytes: bytes * kernel.backward_passes * eager.traffic,
         };

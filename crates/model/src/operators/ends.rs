@@ -45,6 +45,7 @@ impl Builder<'_> {
         }
         self.emit(self.stream_norm("final norm"));
         match self.model.kind {
+            _ if !self.style.has_logits => return,
             ModelKind::Decoder => {}
             ModelKind::Encoder => {
                 let transform =

@@ -53,8 +53,7 @@ impl Builder<'_> {
         let local_experts = experts / ep;
         let rows = tokens * etp * top_k / local_experts;
         let (inner, matrices) = (f64::from(model.expert_ffn) / etp, self.mlp_input_matrices());
-        // Transformers stacks its experts in one tensor, and bitsandbytes packs only linear layers.
-        let quantisable = !self.style.four_bit;
+        let quantisable = !self.style.unpacked_experts;
         let grouped = |layer: Linear| Linear {
             bias,
             target: None,

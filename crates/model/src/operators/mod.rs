@@ -153,6 +153,8 @@ pub enum StreamKind {
     Pointwise,
     /// Sorting tokens to experts and back.
     Routing,
+    /// The casts, dropout, scaling and sum around an adapter in plain PyTorch.
+    Adapter,
     /// One read of the logits. What the loss kernel adds to that is priced by its kind.
     Loss,
 }

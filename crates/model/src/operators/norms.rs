@@ -23,7 +23,7 @@ impl Builder<'_> {
         };
         let mut norm =
             Operator { weights: self.weights(width * vectors), ..self.pointwise_operator(kernel) };
-        if self.style.eager && self.model.norm() == Norm::Rms {
+        if self.style.has_unfused_pointwise() && self.model.norm() == Norm::Rms {
             // The input stays in FP32, and trained weights also need the normalised values.
             let normalised = if norm.weights.trained { elements } else { 0.0 };
             let element = if self.model.fp32_norms { FP32_BYTES } else { self.element };

@@ -25,9 +25,13 @@ pub(super) struct Style {
     pub precision: Precision,
     /// The adapters' rank and targets, when the model's own weights are frozen.
     pub adapters: Option<(f64, LoraTargets)>,
-    /// Whether those frozen weights are packed in 4 bits.
-    pub four_bit: bool,
+    /// Whether routed experts stay in 16 bits while the other frozen weights are packed in 4.
+    pub unpacked_experts: bool,
     pub eager: bool,
+    /// Whether a library fuses the memory-bound kernels of an eager model.
+    pub kernels: KernelLibrary,
+    pub has_logits: bool,
+    pub cp_kind: ContextKind,
     pub fused_attention: bool,
     pub dropout: bool,
     /// Whether the vocabulary is rounded up to a multiple of 128 × tp, as Megatron does.
@@ -42,14 +46,27 @@ impl Style {
     pub const PLAIN: Self = Self {
         precision: Precision::Bf16,
         adapters: None,
-        four_bit: false,
+        unpacked_experts: false,
         eager: false,
+        kernels: KernelLibrary::None,
+        has_logits: true,
+        cp_kind: ContextKind::Ring,
         fused_attention: true,
         dropout: false,
         pads_vocabulary: false,
         image_tokens: 0.0,
         train_tower: false,
     };
+
+    /// Whether norms, rotary positions and activations each run as several PyTorch operators.
+    pub fn has_unfused_pointwise(&self) -> bool {
+        self.eager && self.kernels == KernelLibrary::None
+    }
+
+    /// Whether an adapter's output is scaled and added by operators of its own.
+    pub fn has_unfused_adapters(&self) -> bool {
+        !matches!(self.kernels, KernelLibrary::Unsloth | KernelLibrary::Foak)
+    }
 }
 
 impl Scenario {
@@ -61,8 +78,15 @@ impl Scenario {
                 .task
                 .uses_adapters()
                 .then_some((f64::from(workload.lora_rank), workload.lora_targets)),
-            four_bit: workload.task == Task::Qlora,
+            // Transformers 5 stacks its experts in one tensor, and bitsandbytes packs only linear layers.
+            unpacked_experts: workload.task == Task::Qlora
+                && self.software.model_code == ModelCode::Transformers
+                && self.software.kernels != KernelLibrary::Unsloth
+                && !self.software.loops_over_experts(),
             eager: self.software.is_eager(),
+            kernels: self.software.kernels,
+            has_logits: workload.head == Head::Lm,
+            cp_kind: self.software.cp_kind,
             fused_attention: self.software.attention != AttentionKernel::Unfused,
             dropout: stack == Stack::MegatronLegacy,
             pads_vocabulary: stack.is_megatron(),

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::storage::Store;
-use crate::{Job, Scenario, Workload};
+use crate::{Job, Scenario, StatePrecision, Workload};
 
 /// All ranks meet and plan the save. PyTorch measured this for Llama 3 70B on 1,856 GPUs.
 const COORDINATION_S: f64 = 0.78;
@@ -44,6 +44,11 @@ impl Checkpoints {
 
 /// The weight, its FP32 master where it has 16 bits, and the optimizer's moments.
 fn bytes_per_parameter(scenario: &Scenario) -> f64 {
-    let Workload { precision, optimizer, .. } = scenario.workload;
-    precision.unquantised().bytes() + precision.master_bytes() + optimizer.moment_bytes()
+    let Workload { precision, optimizer, state_precision, .. } = scenario.workload;
+    precision.unquantised().bytes()
+        + match state_precision {
+            StatePrecision::Fp32 => precision.master_bytes() + optimizer.moment_bytes(),
+            StatePrecision::Bf16Moments => precision.master_bytes() + optimizer.half_moment_bytes(),
+            StatePrecision::Bf16 => optimizer.half_moment_bytes(),
+        }
 }

@@ -59,7 +59,7 @@ fn is_same(one: &Cluster, other: &Cluster) -> bool {
 
 impl Fabric {
     /// At the same line rate, no other kind of network beats these.
-    pub(super) fn is_fastest(self) -> bool {
+    pub(crate) fn is_fastest(self) -> bool {
         matches!(self, Self::Infiniband | Self::Roce)
     }
 }

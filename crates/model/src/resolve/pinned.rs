@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use crate::fields::Record;
+use crate::options::*;
 use crate::{
-    Catalog, ClusterRequest, Framework, Layout, LayoutRequest, ModelKind, Request, Setup,
-    SoftwareRequest, WorkloadRequest,
+    Catalog, ClusterRequest, Layout, LayoutRequest, ModelKind, Request, Setup, SoftwareRequest,
+    WorkloadRequest,
 };
 
 impl Layout {
@@ -58,6 +59,9 @@ impl Setup {
                 lora_rank: adapters.then_some(workload.lora_rank),
                 lora_targets: adapters.then_some(workload.lora_targets),
                 optimizer: Some(workload.optimizer),
+                state_precision: unless(workload.state_precision, StatePrecision::Fp32),
+                head: unless(workload.head, Head::Lm),
+                router_state: unless(workload.router_state, RouterState::Trained),
                 moe_routing: moe.then_some(workload.moe_routing),
                 image_tokens: images.then_some(workload.image_tokens),
                 train_tower: images.then_some(workload.train_tower),
@@ -85,6 +89,12 @@ impl Setup {
                 engine: (software.framework == Framework::HfTrainer).then_some(software.engine),
                 attention: Some(software.attention),
                 loss: Some(software.loss),
+                kernels: Some(software.kernels).filter(|&kernels| {
+                    kernels != KernelLibrary::None || software.framework == Framework::HfTrainer
+                }),
+                model_code: unless(software.model_code, software.framework.usual_model_code()),
+                pp_schedule: unless(software.pp_schedule, PipelineSchedule::OneForwardOneBackward),
+                cp_kind: unless(software.cp_kind, ContextKind::Ring),
                 fp32_gradients: software.stack().is_megatron().then_some(software.fp32_gradients),
                 compile: Some(software.compile),
                 cuda_graphs: Some(software.cuda_graphs),
@@ -112,6 +122,11 @@ impl Setup {
         }
         request
     }
+}
+
+/// A rare setting is left open where it has its one default.
+fn unless<T: PartialEq>(value: T, default: T) -> Option<T> {
+    (value != default).then_some(value)
 }
 
 impl Request {

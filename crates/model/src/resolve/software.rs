@@ -33,7 +33,7 @@ pub(super) fn resolve(
         (Framework::MegatronLm, _) | (Framework::MegatronBridge, Purpose::Plan)
     );
     let (usual_attention, usual_loss) = (
-        attention(framework, stack, date, workload, cluster),
+        attention(framework, stack, date, asked.kernels, workload, cluster),
         loss(framework, stack, date, compile),
     );
     let (usual_attention, usual_loss) = match purpose {
@@ -43,12 +43,25 @@ pub(super) fn resolve(
             lightest_loss(usual_loss, framework, model, compile),
         ),
     };
+    let loss = asked.loss.unwrap_or(usual_loss);
+    let usual_kernels = match purpose {
+        Purpose::Plan => framework.exported_kernels(loss),
+        Purpose::Run => KernelLibrary::None,
+    };
+    // A report that names no engine and shards nothing ran the Trainer on its own.
+    let is_unsharded = request.layout.sharding == Some(Sharding::None);
+    let usual_engine =
+        if purpose == Purpose::Run && is_unsharded { Engine::Fsdp } else { Engine::Deepspeed };
     Software {
         framework,
         date,
-        engine: asked.engine.unwrap_or(Engine::Deepspeed),
+        engine: asked.engine.unwrap_or(usual_engine),
         attention: asked.attention.unwrap_or(usual_attention),
-        loss: asked.loss.unwrap_or(usual_loss),
+        loss,
+        kernels: asked.kernels.unwrap_or(usual_kernels),
+        model_code: asked.model_code.unwrap_or(framework.usual_model_code()),
+        pp_schedule: asked.pp_schedule.unwrap_or(PipelineSchedule::OneForwardOneBackward),
+        cp_kind: asked.cp_kind.unwrap_or(ContextKind::Ring),
         fp32_gradients: asked
             .fp32_gradients
             .unwrap_or(keeps_fp32 && workload.precision != Precision::Fp16),
@@ -90,13 +103,16 @@ fn attention(
     framework: Framework,
     stack: Stack,
     date: Month,
+    kernels: Option<KernelLibrary>,
     workload: &Workload,
     cluster: &Cluster,
 ) -> AttentionKernel {
     let generation = cluster.gpu.architecture;
     let lacks_fused_kernels =
         generation < Generation::Ampere || workload.precision < Precision::Fp16;
-    let prefers_cudnn = matches!(stack, Stack::MegatronCore | Stack::Jax) && date.year >= 2024;
+    let prefers_cudnn = date.year >= 2024
+        && (matches!(stack, Stack::MegatronCore | Stack::Jax)
+            || kernels == Some(KernelLibrary::TransformerEngine));
     if date < Month::new(2022, 12) || framework == Framework::Deepspeed || lacks_fused_kernels {
         AttentionKernel::Unfused
     } else if date < Month::new(2023, 8) {
@@ -119,6 +135,7 @@ fn loss(framework: Framework, stack: Stack, date: Month, compile: bool) -> Loss 
         (Framework::Torchtitan, _) if date < Month::new(2025, 5) => Loss::Full,
         (Framework::LlmFoundry, _) if date.year >= 2023 => Loss::Fused,
         (Framework::Nanotron, _) => Loss::Full,
+        (Framework::LitGpt, _) => Loss::Fused,
         (_, Stack::MegatronCore) if date >= Month::new(2025, 4) => Loss::Fused,
         (_, Stack::HandFused | Stack::Jax) => Loss::Fused,
         (_, Stack::Torch) if compile => Loss::Fused,

@@ -58,6 +58,16 @@ impl Rules<'_> {
             "precision",
             "{framework} does not train in {precision}. megatron-bridge does",
         )?;
+        require(
+            workload.packing != Packing::PadLongest,
+            "packing",
+            "only `predict` and `check` take pad-longest. Plan with pad-max, which needs as much memory",
+        )?;
+        require(
+            self.scenario.software.pp_schedule == PipelineSchedule::OneForwardOneBackward,
+            "pp_schedule",
+            "search plans only 1f1b. `predict` forecasts a stated layout under any schedule",
+        )?;
         self.attention()
     }
 
