@@ -105,6 +105,10 @@ fn a_price_of_your_own_applies_only_to_what_it_is_a_quote_for() {
     let json = flopcast(&format!("clusters {JOB} {own} --json")).exits(0).json();
     assert_eq!(picked(&json)["price"], "$0.50 a GPU-hour, as given for dgx-h100");
 
+    let both = "--gpu h100-sxm --usd-per-gpu-hour 2 --price aws-p5.48xlarge=1";
+    let json = flopcast(&format!("clusters {JOB} {both} --json")).exits(0).json();
+    assert_eq!(picked(&json)["node"], "aws-p5.48xlarge");
+
     let quote = format!("clusters {JOB} --usd-per-gpu-hour 0.5");
     flopcast(&quote).refuses("--priced-gpu");
     for gpu in ["h100-sxm", "rtx-pro-6000", "h100-pcie"] {

@@ -118,7 +118,7 @@ fn a_column_that_means_a_field_is_read_or_refused() {
     under("sequence_length,batch_size,tensor_parallel").refuses("global_batch or micro_batch");
     under("seq_lne,global_batch,tp").refuses("Name it seq_len");
     let beside_its_own = parsed(under("seq_len,global_batch,batch_size"));
-    assert_eq!(beside_its_own, parsed(under("seq_len,global_batch,pp_schedule")));
+    assert_eq!(beside_its_own, parsed(under("seq_len,global_batch,job_id")));
 }
 
 #[test]

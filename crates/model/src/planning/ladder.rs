@@ -121,7 +121,7 @@ impl Ladder<'_> {
     }
 
     fn on_more_gpus(&mut self) {
-        let needs_more = self.rungs.is_empty();
+        let needs_more = !self.has_safe_rung();
         let in_any_framework = [self.bases.clone()].into_iter().chain(self.other_frameworks());
         let mut found = in_any_framework.flatten().map(|base| self.fewest_gpus(&base));
         let resident = found.find(|rungs| !rungs.is_empty()).unwrap_or_default();

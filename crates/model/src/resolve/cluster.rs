@@ -51,7 +51,9 @@ pub(super) fn resolve(
     });
     let network_assumed = asked.node_gbps.is_none() && (named.is_none() || listed_gbps.is_none());
 
-    let price = own_price(asked, &gpu, catalog)?.or_else(|| {
+    // A quote for this very node wins over one for its GPU.
+    let is_quoted = named.as_ref().is_some_and(|node| node.price_date == Node::PRICE_GIVEN);
+    let price = own_price(asked, &gpu, catalog)?.filter(|_| !is_quoted).or_else(|| {
         let repriced = request.get("node.usd_per_hour").and(node.as_ref());
         let listed = named.as_ref().or(repriced).or_else(|| catalog.reference_price(&gpu.id))?;
         let usd_per_gpu_hour = listed.usd_per_gpu_hour();

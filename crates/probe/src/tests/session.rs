@@ -109,7 +109,7 @@ fn a_gpu_that_the_catalog_lacks_is_added() {
     let mut machine = Fake { like: "l40s", ..Fake::h100s(1) };
     let gpu = &mut machine.gpus[0];
     (gpu.name, gpu.capability, gpu.sms, gpu.nvlinks) =
-        ("NVIDIA RTX 6000 Ada Generation".into(), (8, 9), 142, 0);
+        ("NVIDIA RTX 5880 Ada Generation".into(), (8, 9), 142, 0);
     (gpu.total_gib, gpu.usable_gib, gpu.memory_gbs, gpu.power_limit_w) =
         (47.5, 47.0, 864.0, Some(300));
     let found = calibrate(&evidence(probed(&machine)), catalog(), constants()).unwrap();
