@@ -91,7 +91,8 @@ fn a_plan_over_capacity_says_so_and_has_ways_to_fit() {
 fn more_gpus_are_offered_with_offload() {
     let json = planned("--model llama3-70b --task sft --gpu rtx-4090 --gpus 2");
     let rung = offer(&json["ladder"], "more-gpus");
-    assert!(sets(rung, "nodes", 1) && sets(rung, "offload", "all"), "{rung}");
+    assert!(sets(rung, "gpus", 4) && sets(rung, "offload", "all"), "{rung}");
+    assert_eq!(rung["fit"], "fits");
 }
 
 #[test]

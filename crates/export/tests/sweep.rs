@@ -25,7 +25,7 @@ const OF_THE_JOB: &str = "task=lora task=sft precision=fp8 precision=fp16 seq_le
     tp_overlap=true moe_dispatcher=deepep moe_overlap=true offload=optimizer \
     model.layers=12 model.ffn=3072 model.vocab=64000 model.rope_base=12345 model.norm_eps=3e-7 \
     state_precision=bf16 head=none router_state=untrained kernels=unsloth kernels=liger \
-    model_code=own model_code=transformers pp_schedule=zb-v cp_kind=ulysses \
+    pp_schedule=zb-v cp_kind=ulysses \
     tokens=7B samples=7M epochs=3 checkpoint_minutes=7 async_checkpoint=true loader_workers=3";
 /// So must these, whatever the target.
 const OPTIONS: &str = "launcher=slurm launcher=kubernetes top=2 name=own data=corpus \
@@ -34,7 +34,7 @@ const OPTIONS: &str = "launcher=slurm launcher=kubernetes top=2 name=own data=co
     nsys=true nccl_test=true extra_args=--seed=7";
 /// These describe the data, the cluster or the limits, and reach only the forecast. The last eight
 /// are drawn with the job, or name a release.
-const OF_THE_FORECAST: &str = "mean_seq_len real_token_share stages node_gbps fabric \
+const OF_THE_FORECAST: &str = "mean_seq_len real_token_share model_code stages node_gbps fabric \
     usd_per_gpu_hour priced_gpu deadline_days budget_usd storage storage_gbs sample_bytes \
     file_bytes cpu_ms_per_sample failure_rate restart_minutes checkpoint_stall_s \
     model gpu node nodes gpus gpus_per_node version date";

@@ -122,7 +122,7 @@ fn a_gpu_that_the_catalog_lacks_is_added() {
             Request::from_pairs([("model", "llama3.2-1b"), ("gpu", gpu), ("gpus", "1")]).unwrap();
         request.as_run(&catalog).unwrap().forecast(&constants)
     };
-    let (added, twin) = (forecast("rtx-6000-ada-generation-48gb"), forecast("l40s"));
+    let (added, twin) = (forecast("rtx-5880-ada-generation-48gb"), forecast("l40s"));
     assert!((added.step_time_s / twin.step_time_s - 1.0).abs() < 0.03);
     assert_eq!((added.capacity_gib, added.calibrated, twin.calibrated), (47.5, true, false));
 }
