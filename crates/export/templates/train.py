@@ -34,6 +34,7 @@ SAMPLES_FOR_A_PROCESS = 20_000
 # A sample's tokens, and their labels. A row holds one sequence's samples.
 Sample = tuple[list[int], list[int]]
 Row = list[Sample]
+Turn = dict[str, Any]
 
 
 @dataclass
@@ -278,37 +279,113 @@ def use_liger_loss(model: Any, job: Job, args: transformers.TrainingArguments) -
     }
 
 
-def chat_sample(tokenizer: Any, messages: list[dict[str, Any]], tools: Any) -> Sample:
-    """A chat, with labels on each answer and the token that ends it.
+@dataclass
+class Chat:
+    """Few templates mark answers, so a part is found where a change to it shows in the text."""
 
-    Few templates mark their answers, so a turn is found where a change to it shows in the text.
-    """
+    tokenizer: Any
+    turns: list[Turn]
+    tools: Any
+    awaits_answer: bool = False
 
-    def render(turns: list[dict[str, Any]], **options: bool) -> Any:
-        return tokenizer.apply_chat_template(turns, tools=tools, tokenize=False, **options)
+    def __post_init__(self) -> None:
+        self.text = self.render(self.turns)
 
-    def shared(other: str) -> int:
-        return len(os.path.commonprefix([text, other]))
+    def render(self, turns: list[Turn]) -> Any:
+        return self.tokenizer.apply_chat_template(
+            turns, tools=self.tools, tokenize=False, add_generation_prompt=self.awaits_answer
+        )
 
-    def shared_with(at: int, pattern: str) -> int:
-        changed = messages[at] | {"content": pattern.format(messages[at].get("content") or "")}
-        return shared(render([*messages[:at], changed, *messages[at + 1 :]]))
+    def place(self, at: int, **change: Any) -> int:
+        """Where a change to a turn first shows, or 0 if the template leaves that part out."""
+        changed = self.render([*self.turns[:at], self.turns[at] | change, *self.turns[at + 1 :]])
+        return 0 if changed == self.text else shared(self.text, changed)
 
-    text = render(messages)
-    encoded = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True)
+    def answer_start(self, at: int) -> int:
+        prompt = Chat(self.tokenizer, self.turns[:at], self.tools, awaits_answer=True)
+        if self.text.startswith(prompt.text):
+            return len(prompt.text)
+        # The prompt may hold earlier reasoning that the whole chat leaves out.
+        asked = self.content_end(at - 1)
+        return asked + shared(self.text[asked:], prompt.text[prompt.content_end(at - 1) :])
+
+    def content_start(self, at: int) -> int:
+        return self.place(at, content=f"\0{self.turns[at].get('content') or ''}")
+
+    def content_end(self, at: int) -> int:
+        content = self.turns[at].get("content")
+        return self.place(at, content=f"{content}\0") if content else 0
+
+    def arguments_end(self, at: int) -> int:
+        calls = self.turns[at].get("tool_calls") or []
+        changes = ([*calls[:n], longer(call), *calls[n + 1 :]] for n, call in enumerate(calls))
+        return max((self.place(at, tool_calls=changed) for changed in changes), default=0)
+
+    def after_arguments(self, at: int) -> str:
+        """What closes a turn's tool calls, before any result."""
+        so_far = Chat(self.tokenizer, self.turns[: at + 1], self.tools)
+        return so_far.text[so_far.arguments_end(at) :]
+
+    def answers(self, at: int) -> list[tuple[int, int, int]]:
+        """Each part of a turn: its start, its end, and the end of what is known to close it."""
+        start, said, called = self.answer_start(at), self.content_end(at), self.arguments_end(at)
+        if called:
+            parts = [(start, called, called + shared(self.text[called:], self.after_arguments(at)))]
+            # Gemma 4 writes the content after the tools' results.
+            return parts + ([(self.content_start(at), said, said)] if said > called else [])
+        if self.turns[at].get("tool_calls") and not said:
+            raise ValueError(
+                f"The chat template of {self.tokenizer.name_or_path} leaves out tool calls. "
+                'Write them in "content", or set TOKENIZER to one whose template has them.'
+            )
+        return [(start, said or start, said or start)]
+
+
+def shared(one: str, other: str) -> int:
+    return len(os.path.commonprefix([one, other]))
+
+
+def longer(call: dict[str, Any]) -> dict[str, Any]:
+    """A tool call with one more argument, which comes last even where they are sorted."""
+    if call.get("function"):
+        return call | {"function": longer(call["function"])}
+    given = call.get("arguments") or {}
+    return call | {"arguments": f"{given}\0" if isinstance(given, str) else given | {"~": ""}}
+
+
+def chat_sample(tokenizer: Any, turns: list[Turn], tools: Any) -> Sample:
+    """A chat, with labels on each answer, its tool calls and the token that ends it."""
+    chat = Chat(tokenizer, turns, tools)
+    encoded = tokenizer(chat.text, add_special_tokens=False, return_offsets_mapping=True)
     tokens, ends = encoded["input_ids"], [end for _, end in encoded["offset_mapping"]]
     labels = [IGNORED] * len(tokens)
-    for at, message in enumerate(messages):
-        if at == 0 or message["role"] != "assistant":
+    for at, turn in enumerate(turns):
+        if at == 0 or turn["role"] != "assistant":
             continue
-        start = shared(render(messages[:at], add_generation_prompt=True))
-        end = shared_with(at, "{}\0") if message.get("content") else start
-        next_turn = shared_with(at + 1, "\0{}") if at + 1 < len(messages) else len(text)
-        first, last, limit = (bisect.bisect_right(ends, place) for place in (start, end, next_turn))
-        closers = (index for index in range(last, limit) if is_special(tokenizer, tokens[index]))
-        last = next(closers, last - 1) + 1
-        labels[first:last] = tokens[first:last]
+        is_last = at + 1 == len(turns)
+        next_turn = 0 if is_last else chat.content_start(at + 1)
+        for start, end, closed in chat.answers(at):
+            places = (start, end, closed, next_turn if next_turn >= end else len(chat.text))
+            first, last, known, limit = (bisect.bisect_right(ends, place) for place in places)
+            order = itertools.chain(reversed(range(last, known)), range(known, limit))
+            closer = next((index for index in order if is_special(tokenizer, tokens[index])), None)
+            if closer is None and is_last:
+                tokens.append(end_token(chat))
+                labels.append(IGNORED)
+                closer = len(tokens) - 1
+            last = known if closer is None else closer + 1
+            labels[first:last] = tokens[first:last]
     return tokens, labels
+
+
+def end_token(chat: Chat) -> int:
+    """For a template that leaves the last answer open: GLM's stops at the next turn's role."""
+    role = "tool" if chat.turns[-1].get("tool_calls") else "user"
+    followed = [*chat.turns, {"role": role, "content": "?"}]
+    _, labels = chat_sample(chat.tokenizer, followed, chat.tools)
+    eos = chat.tokenizer.eos_token_id
+    last = next((label for label in reversed(labels) if label != IGNORED), eos)
+    return last if is_special(chat.tokenizer, last) else eos
 
 
 def is_special(tokenizer: Any, token: int) -> bool:

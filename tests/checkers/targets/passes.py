@@ -10,6 +10,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+import chats
 import datasets  # Once, for all the forks.
 import launchers
 import peft  # noqa: F401
@@ -101,6 +102,7 @@ def check(case: Case) -> None:
     tiny.write_model_and_data()
     datasets.config.HF_DATASETS_CACHE = Path("cache").resolve()
     check_samples_stay_apart()
+    chats.check_labels()
     folder = str(os.getpid())
     status, rows = train(case, f"{folder}/whole")
     assert status == 0
