@@ -1,9 +1,12 @@
-//! The global batch of a request that gives none: the usual one, moved so that it divides.
+//! The global batch of a request that gives none: the usual one, cut to suit a small dataset and
+//! moved so that it divides.
 
 use crate::request::MOST_SEQUENCES;
 use crate::rules::Abilities;
-use crate::{GIB, Layout, LayoutRequest, Precision, Scenario, Sharding};
+use crate::{GIB, Job, Layout, LayoutRequest, Precision, Scenario, Sharding};
 
+/// With fewer steps in a pass over the data, a model learns little from it.
+const LEAST_STEPS: f64 = 20.0;
 /// A batch moves by up to this part of itself, to divide over more replicas than it must.
 const LARGEST_MOVE: u64 = 8;
 /// The share of a GPU that the state and the activations of a single pass may take.
@@ -13,6 +16,17 @@ const ACTIVATION_BYTES: f64 = 34.0;
 const STATE_BYTES: f64 = 16.0;
 
 impl Scenario {
+    /// Halves the usual batch until a pass has enough steps, or a replica would get no sequence.
+    pub(super) fn suit_batch_to_data(&mut self, job: &Job) {
+        let replicas = self.most_replicas(&LayoutRequest::default());
+        let workload = &mut self.workload;
+        while u64::from(workload.global_batch / 2) >= replicas
+            && matches!(job.steps_per_epoch(workload), Ok(Some(steps)) if steps < LEAST_STEPS)
+        {
+            workload.global_batch /= 2;
+        }
+    }
+
     /// The batch to use in place of the usual one, which the scenario holds.
     pub(super) fn default_batch(&self, pins: &LayoutRequest) -> u32 {
         let batch = if self.steps_after_each_pass() {

@@ -69,6 +69,9 @@ impl Request {
         }
         let mut scenario = Scenario { model, workload, cluster, software };
         if !self.has_batch() {
+            if purpose == Purpose::Plan {
+                scenario.suit_batch_to_data(&self.job);
+            }
             scenario.workload.global_batch = scenario.default_batch(&self.layout);
         }
         Ok(scenario)
