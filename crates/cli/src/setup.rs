@@ -33,10 +33,15 @@ impl SetupArgs {
         self.fields.is_empty() && self.changes.is_empty() && self.files.is_empty()
     }
 
+    /// The config.json or folder that `--model` names.
+    pub fn model_path(&self, catalog: &Catalog) -> Option<&Path> {
+        let (_, text) = self.fields.iter().find(|(name, _)| *name == "model")?;
+        (text != flopcast_model::CUSTOM && catalog.model(text).is_err()).then(|| Path::new(text))
+    }
+
     /// The fields that `--set` changes in a model that a config.json describes.
     pub fn changes_to_config(&self, catalog: &Catalog) -> impl Iterator<Item = &str> {
-        let is_file = |text: &str| text != flopcast_model::CUSTOM && catalog.model(text).is_err();
-        let has_config = self.fields.iter().any(|(name, text)| *name == "model" && is_file(text));
+        let has_config = self.model_path(catalog).is_some();
         let changes = self.changes.iter().filter(move |_| has_config);
         changes.filter_map(|change| change.split_once('=')?.0.trim().strip_prefix("model."))
     }

@@ -237,3 +237,18 @@ fn bad_input_is_refused_with_its_cause() {
     }
     assert!(!folder.has("p.json"));
 }
+
+#[test]
+fn an_export_under_a_profile_says_so_and_its_command_writes_it_again() {
+    let folder = Folder::with_runs(1.2);
+    folder.run("calibrate --runs runs.csv --out p.json").exits(0);
+    let export = format!("export --target megatron {JOB} --gpu h100-sxm");
+    folder.run(&format!("{export} --profile p.json --out job")).exits(0);
+    let script = folder.read("job/train.sh");
+    assert!(script.contains("are calibrated by a profile"));
+    let command = script.lines().find_map(|line| line.strip_prefix("# Made by: flopcast "));
+    folder.run(command.unwrap()).exits(0);
+    assert_eq!(folder.read("train.sh"), script);
+    folder.run(&format!("{export} --out plain")).exits(0);
+    assert!(!folder.read("plain/train.sh").contains("profile"));
+}

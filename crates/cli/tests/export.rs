@@ -138,3 +138,28 @@ fn a_failed_write_keeps_the_old_files_whole() {
         assert_eq!(contents(), before);
     }
 }
+
+#[test]
+fn a_job_starts_from_the_folder_that_names_its_model() {
+    let folder = tempfile::tempdir().unwrap();
+    let model = folder.path().join("mine");
+    fs::create_dir(&model).unwrap();
+    fs::write(model.join("config.json"), r#"{"model_type": "llama"}"#).unwrap();
+    let export = |flags: &str| {
+        let job = "--model mine --gpu h100-sxm --nodes 1 --out job --force";
+        flopcast_in(folder.path(), &format!("export --target accelerate {job} {flags}")).exits(0)
+    };
+    let script = || fs::read_to_string(folder.path().join("job/train.sh")).unwrap();
+    let names_it =
+        || script().lines().any(|line| line.starts_with("MODEL=") && line.contains("mine"));
+    export("--task lora").prints("Set MODEL");
+
+    fs::write(model.join("model.safetensors"), "").unwrap();
+    export("--task lora");
+    assert!(names_it() && !script().contains("Set MODEL"));
+    export("--task pretrain");
+    assert!(names_it() && script().contains("--random_weights"));
+    export("--task lora --checkpoint other");
+    assert!(!names_it());
+    export("--task lora --launcher kubernetes").prints("Set MODEL");
+}

@@ -17,6 +17,8 @@ pub(crate) struct Draft<'a> {
     pub request: &'a Request,
     pub options: &'a ExportOptions,
     pub constants: &'a Constants,
+    /// The path of the profile in use, where it has one.
+    pub profile: Option<&'a str>,
     /// The best comes first. Only a benchmark matrix has several.
     pub plans: &'a [Plan],
     /// Its place among layouts that are written side by side.
@@ -45,6 +47,7 @@ impl<'a> Draft<'a> {
             request,
             options,
             constants,
+            profile: None,
             plans,
             rank,
             calendar,

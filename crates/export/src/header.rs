@@ -9,6 +9,8 @@ use crate::{Draft, quote};
 
 /// How a file says that flopcast wrote it.
 pub const MARK: &str = "Written by flopcast";
+/// The name under which the page, whose profile has no path, saves it.
+const USUAL_PROFILE: &str = "flopcast-profile.json";
 const WIDTH: usize = 96;
 
 impl Draft<'_> {
@@ -41,6 +43,9 @@ impl Draft<'_> {
             ),
         ]);
         lines.extend(self.calendar.totals.as_ref().map(whole_job));
+        if forecast.calibrated {
+            lines.push("These figures and the layout are calibrated by a profile.".into());
+        }
         lines.push(String::new());
         lines.extend(self.notes.iter().flat_map(|note| wrap(note)));
         lines.push(format!("Made by: {}", self.command()));
@@ -53,7 +58,12 @@ impl Draft<'_> {
         let mut options = self.options.clone();
         options.launcher = self.launcher.filter(|first| self.target.launchers()[0] != *first);
         let options = options.values().into_iter().map(|(name, value)| (name.to_owned(), value));
-        let flags: Vec<_> = self.request.values().into_iter().chain(options).map(flag).collect();
+        let mut flags: Vec<_> =
+            self.request.values().into_iter().chain(options).map(flag).collect();
+        let unnamed = self.plans[0].forecast.calibrated.then_some(USUAL_PROFILE);
+        flags.extend(
+            self.profile.or(unnamed).map(|path| format!("--profile {}", quote::shell(path))),
+        );
         format!("flopcast export --target {} {} --out .", self.target, flags.join(" "))
     }
 }

@@ -57,6 +57,18 @@ pub fn export(
     constants: &Constants,
     options: &ExportOptions,
 ) -> Result<Export, InputError> {
+    export_under(None, target, request, catalog, constants, options)
+}
+
+/// As [`export`], with the path of the profile that the catalog and constants hold, for the headers.
+pub fn export_under(
+    profile: Option<&str>,
+    target: Target,
+    request: &Request,
+    catalog: &Catalog,
+    constants: &Constants,
+    options: &ExportOptions,
+) -> Result<Export, InputError> {
     let definition = target.definition();
     let launcher = options.launcher_for(target)?;
     options.check(target, launcher)?;
@@ -78,6 +90,7 @@ pub fn export(
     for (index, group) in plans.chunks(together).enumerate() {
         let rank = (plans.len() > together).then_some(index + 1);
         let mut draft = Draft::new(target, launcher, request, options, constants, group, rank)?;
+        draft.profile = profile;
         paths::check(&draft)?;
         let folder = rank.map(|rank| format!("{rank}/")).unwrap_or_default();
         let written = (definition.write)(&mut draft)?.into_iter();

@@ -300,3 +300,16 @@ fn the_default_target_follows_the_framework() {
     assert_eq!(default(usual_job(Target::Bionemo)), Some(Target::Bionemo));
     assert_eq!(default(usual_job(Target::Gcsfuse)), Some(Target::Gcsfuse));
 }
+
+#[test]
+fn the_batch_suits_a_small_dataset_or_is_refused() {
+    // The samples fill 98 sequences.
+    let job = "model=qwen3-8b task=lora gpu=h100-sxm samples=2000 mean_seq_len=200 epochs=3";
+    for (gpus, batch) in [(1, 4), (2, 4), (4, 4), (8, 8)] {
+        let exported = try_export(Target::Accelerate, &format!("{job} gpus={gpus}")).unwrap();
+        assert_eq!(exported.plans[0].setup.workload.global_batch, batch);
+    }
+    for (more, fix) in [("gpus=1 global_batch=128", "a smaller batch"), ("gpus=128", "sequences")] {
+        assert_refused(Target::Accelerate, &format!("{job} {more}"), "global_batch", fix);
+    }
+}

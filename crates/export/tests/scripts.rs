@@ -143,6 +143,55 @@ fn a_short_test_and_the_real_run_keep_out_of_each_others_way() {
 }
 
 #[test]
+fn a_length_among_the_arguments_gets_a_folder_of_its_own() {
+    let job = Job::new(Target::Accelerate, &format!("{LLAMA} task=lora data=a output_dir=out"));
+    let is_apart = |words| job.shell(&format!("bash $0 {words}")).unwrap().contains("is out/run-");
+    let trainer = ["--max_steps 1", "--max-steps=1", "--num_train_epochs 0.1"];
+    let others = ["--train-iters 1", "--training.steps 1", "--num-steps 1", "--epochs 1"];
+    let hydra = ["num_train_steps=1", "training.trainer.max_steps=1"];
+    for words in trainer.into_iter().chain(others).chain(hydra) {
+        assert!(is_apart(words), "{words}");
+    }
+    assert!(!is_apart("--save_strategy steps --save_steps 5 --warmup-steps 1"));
+}
+
+#[test]
+fn an_empty_data_path_runs_the_test_though_the_export_names_data() {
+    for target in [Target::Accelerate, Target::Megatron] {
+        let job = Job::new(target, &format!("{LLAMA} tokens=1B data=a output_dir=out"));
+        let printed = job.run("DATA_PATH=").unwrap();
+        let says = |words: [&str; 2]| words.iter().any(|words| printed.contains(words));
+        assert!(says(["--max_steps 50 --save_strategy no", "--train-iters 50 "]), "{printed}");
+        assert!(!says(["--dataset", "--data-path"]) && !job.path("out").exists());
+    }
+}
+
+#[test]
+fn the_same_share_of_a_larger_batch_is_another_job() {
+    for target in [Target::Accelerate, Target::Deepspeed] {
+        let tune = "model=qwen3-8b task=lora gpu=h100-sxm data=a output_dir=out";
+        let job = Job::new(target, &format!("{tune} gpus=2 global_batch=128"));
+        job.folder("");
+        job.write("out/checkpoint-10", "");
+        let larger = try_export(target, &format!("{tune} gpus=4 global_batch=256")).unwrap();
+        larger.files.iter().for_each(|file| job.write(&file.path, &file.text));
+        job.refuses("", "> global batch: 256");
+    }
+}
+
+#[test]
+fn data_counts_at_any_depth_unless_it_is_hidden() {
+    let job = Job::new(Target::Accelerate, &format!("{LLAMA} task=lora data=a output_dir=out"));
+    job.write("a/b/c/d/e/train.jsonl", "first");
+    job.folder("");
+    job.write("out/checkpoint-10", "");
+    job.write("a/b/.cache/lock", "");
+    job.folder("");
+    job.write("a/b/c/d/e/train.jsonl", "other");
+    job.refuses("", "> contents of a");
+}
+
+#[test]
 fn an_edited_recipe_or_model_is_another_job() {
     let job = Job::new(Target::Bridge, &format!("{LLAMA} task=lora data=a output_dir=out"));
     job.write("checkpoints/pretrained/model.safetensors", "first");

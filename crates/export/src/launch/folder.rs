@@ -10,7 +10,7 @@ pub(crate) struct Folder {
     pub inputs: &'static str,
     /// The globs, within the folder, that match saved work.
     pub saved: &'static str,
-    /// The file beside the script that holds the model and the batch, where `args` does not.
+    /// The file beside the script that holds the settings that `args` does not.
     pub config: Option<&'static str>,
     /// Whether it saves or resumes even without `DATA_PATH`.
     pub used_without_data: bool,
@@ -18,6 +18,8 @@ pub(crate) struct Folder {
     pub exported: &'static str,
     /// Bash that tells the program of the folder, once that is settled.
     pub arguments: String,
+    /// Arguments may give only one GPU's share of it.
+    pub global_batch: u32,
     /// Whether every node runs the script.
     pub on_every_node: bool,
 }

@@ -39,7 +39,6 @@ enum Planned {
 pub(crate) struct Length {
     planned: Planned,
     counting: Counting,
-    has_data: bool,
     tokens_per_step: f64,
 }
 
@@ -72,6 +71,7 @@ impl Length {
             (_, Some(steps)) => Planned::Steps(steps as u64),
             (_, None) => Planned::Open,
         };
+        refuse_batch_beyond_data(draft)?;
         let has_data = !draft.options.data.is_empty();
         match (planned, has_data) {
             (Planned::Open, true) => {
@@ -83,20 +83,17 @@ impl Length {
             }
             _ => {}
         }
-        Ok(Self { planned, counting, has_data, tokens_per_step: workload.tokens_per_step() })
+        Ok(Self { planned, counting, tokens_per_step: workload.tokens_per_step() })
     }
 
     pub fn settings(&self) -> Vec<Setting> {
-        let steps = |default: String, empty: &str| {
+        let steps = |empty: &str| {
             let help =
                 format!("Optimizer steps. Empty runs {empty}, or {TEST_STEPS} without DATA_PATH.");
-            Setting::new("STEPS", default, help)
+            Setting::new("STEPS", "", help)
         };
         match self.planned {
-            Planned::Steps(all) => {
-                let default = if self.has_data { all.to_string() } else { String::new() };
-                vec![steps(default, &format!("all {}", format::whole(all as f64)))]
-            }
+            Planned::Steps(all) => vec![steps(&format!("all {}", format::whole(all as f64)))],
             Planned::Open => {
                 let help = format!(
                     "Optimizer steps, which data needs. A test without data runs {TEST_STEPS}."
@@ -106,9 +103,28 @@ impl Length {
             Planned::Passes(passes) => {
                 let epochs = Setting::new("EPOCHS", passes, "Passes over the data.");
                 let takes_steps = self.counting != Counting::WholePasses;
-                let steps = takes_steps.then(|| steps(String::new(), "the EPOCHS"));
+                let steps = takes_steps.then(|| steps("the EPOCHS"));
                 [epochs].into_iter().chain(steps).collect()
             }
         }
     }
+}
+
+fn refuse_batch_beyond_data(draft: &Draft) -> Result<(), InputError> {
+    let (request, batch) = (draft.request, f64::from(draft.workload.global_batch));
+    let steps = request.job.steps_per_epoch(&draft.workload)?;
+    let Some(filled) = steps.map(|steps| (steps * batch).ceil()).filter(|&filled| filled < batch)
+    else {
+        return Ok(());
+    };
+    let (field, fix) = match request.workload.global_batch_tokens {
+        Some(_) => ("global_batch_tokens", "a smaller batch"),
+        None if request.has_batch() => ("global_batch", "a smaller batch"),
+        None => ("global_batch", "fewer GPUs, a smaller micro batch or shorter sequences"),
+    };
+    let (filled, batch) = (format::counted(filled, "sequence"), format::whole(batch));
+    Err(InputError::new(
+        field,
+        format!("the data fills {filled}, and a step takes {batch}. Give {fix}"),
+    ))
 }

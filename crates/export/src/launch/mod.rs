@@ -48,7 +48,9 @@ impl Setting {
 impl std::fmt::Display for Setting {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { name, word, help } = self;
-        write!(f, "# {help}\n{name}=${{{name}:-{word}}}")
+        // Where the help gives an empty value a meaning, the environment can set that too.
+        let unless = if help.contains("Empty") && word != "''" { "-" } else { ":-" };
+        write!(f, "# {help}\n{name}=${{{name}{unless}{word}}}")
     }
 }
 
@@ -167,7 +169,11 @@ impl Program {
         ]
         .concat();
         let on_every_node = nodes > 1 && launcher != Launcher::Slurm;
-        let folder = Folder { on_every_node, ..self.folder.clone() };
+        let folder = Folder {
+            global_batch: draft.workload.global_batch,
+            on_every_node,
+            ..self.folder.clone()
+        };
         let script =
             Script { draft, program: self, launcher, container, length, folder, environment };
         files.insert(0, File::new(path, script));

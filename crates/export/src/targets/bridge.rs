@@ -12,7 +12,7 @@ use crate::limits::{Check, refuse};
 use crate::megatron_core::{self as core, Settings};
 use crate::quote::{self, python_bool};
 use crate::target::Definition;
-use crate::{Draft, File, paths};
+use crate::{Draft, File};
 
 pub(super) static TARGET: Definition = Definition {
     description: "A Megatron-Bridge (NeMo) recipe, also for fine-tuning and LoRA",
@@ -64,14 +64,13 @@ fn write(draft: &mut Draft) -> Result<Vec<File>, InputError> {
     if fine_tunes && [".jsonl", ".json"].iter().any(|end| draft.options.data.ends_with(end)) {
         return Err(draft.refusal("data", "reads training.jsonl in a folder. Give the folder"));
     }
-    if fine_tunes {
-        let id = quote::shell(or(&setup.model.hf_id, "ID"));
-        let folder = paths::shell(or(&draft.options.checkpoint, USUAL_CHECKPOINT));
-        draft.note(format!(
-            "Bridge needs the weights even on mock data: `hf download {id} --local-dir {folder}`."
-        ));
-    } else {
+    if !fine_tunes {
         draft.note(core::SHAPE_NOTE);
+    } else if draft.options.checkpoint.is_empty() {
+        let id = quote::shell(or(&setup.model.hf_id, "ID"));
+        draft.note(format!(
+            "Bridge needs the weights even on mock data: `hf download {id} --local-dir {USUAL_CHECKPOINT}`."
+        ));
     }
     let program = Program {
         container: NEMO_CONTAINER,

@@ -210,6 +210,7 @@ fn write(draft: &mut Draft) -> Result<Vec<File>, InputError> {
     let folder = Folder {
         inputs: r#""$DATA_PATH.idx" "$DATA_PATH.bin" "$TOK_PATH""#,
         saved: "*/results/checkpoints/*",
+        global_batch: draft.workload.global_batch,
         arguments: r#"args+=("base_results_dir=$(realpath -m -- "$OUTPUT_DIR")")"#.into(),
         ..Folder::default()
     };

@@ -76,6 +76,11 @@ pub(super) fn files(draft: &mut Draft) -> Result<Vec<File>, InputError> {
     ];
     let packages: Vec<_> =
         packages.iter().filter(|(needed, _)| *needed).map(|(_, name)| *name).collect();
+    if model_source(draft).is_empty() {
+        draft.note(
+            "Set MODEL, at the top of the launch script, to the model's Hugging Face id or folder.",
+        );
+    }
     let program = Program {
         container: PYTORCH_CONTAINER,
         settings: settings(draft),
@@ -83,6 +88,7 @@ pub(super) fn files(draft: &mut Draft) -> Result<Vec<File>, InputError> {
         folder: Folder {
             inputs: r#""$MODEL" "$DATA_PATH" "$TOKENIZER""#,
             saved: "checkpoint-[0-9]* *.safetensors *model*.bin",
+            config: Some(if on_deepspeed { "ds_config.json" } else { "accelerate.yaml" }),
             arguments: r#"args+=(--output_dir="$OUTPUT_DIR")"#.into(),
             ..Folder::default()
         },
@@ -113,12 +119,16 @@ fn settings(draft: &Draft) -> Vec<Setting> {
     let model = format!("The Hugging Face id or folder of the model {about}.");
     let data = "A Hugging Face dataset, a folder or a file, with \"text\" or \"messages\". Empty runs on mock data.";
     vec![
-        Setting::path("MODEL", or(&options.checkpoint, &draft.model.hf_id), model),
+        Setting::path("MODEL", model_source(draft), model),
         Setting::path("DATA_PATH", &options.data, data),
         Setting::path("TOKENIZER", &options.tokenizer, "Empty takes the model's own."),
         Setting::new("JOB_NAME", draft.name(), "The run's name in logs."),
         Setting::output_dir(draft),
     ]
+}
+
+fn model_source<'a>(draft: &'a Draft) -> &'a str {
+    or(&draft.options.checkpoint, &draft.model.hf_id)
 }
 
 fn starts_from_scratch(draft: &Draft) -> bool {

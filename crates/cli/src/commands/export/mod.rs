@@ -1,12 +1,13 @@
 //! `flopcast export`
 
+mod local_model;
 mod stale;
 
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::{ArgMatches, Command, error::ErrorKind};
-use flopcast_export::{Export, ExportOptions, Target, export};
+use flopcast_export::{Export, ExportOptions, Target, export_under};
 use flopcast_model::fields::Record;
 use flopcast_report::{self as report, format};
 
@@ -50,10 +51,17 @@ fn target_help() -> String {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Answer> {
-    let request = args.setup.request(context)?;
+    let mut request = args.setup.request(context)?;
     let mut options = args.options.0;
     options.pass_through(&args.passed);
-    let exported = export(args.target, &request, &context.catalog, &context.constants, &options)?;
+    let (catalog, constants) = (&context.catalog, &context.constants);
+    if let Some(path) = args.setup.model_path(catalog) {
+        local_model::start_from(path, args.target, catalog, &mut request, &mut options)?;
+    }
+    let profile = context.profile_path.as_ref().map(std::path::absolute).transpose()?;
+    let profile = profile.as_ref().map(|path| path.to_string_lossy());
+    let exported =
+        export_under(profile.as_deref(), args.target, &request, catalog, constants, &options)?;
     if exported.files.is_empty() {
         let reason = report::why_no_fit(&exported.plans[0]);
         let next = format!("`flopcast plan --target {}` shows ways to make it fit.", args.target);
