@@ -102,11 +102,11 @@ def check(case: Case) -> None:
     tiny.write_model_and_data()
     datasets.config.HF_DATASETS_CACHE = Path("cache").resolve()
     check_samples_stay_apart()
-    chats.check_labels()
     folder = str(os.getpid())
     status, rows = train(case, f"{folder}/whole")
     assert status == 0
     check_passes(case, rows)
+    chats.check_labels()
 
     killed_at = 2 * SAVE_STEPS if case.asked.epochs else SAVE_STEPS
     assert train(case, f"{folder}/killed", killed_at)[0] == -signal.SIGKILL
