@@ -27,7 +27,7 @@ pub fn describe(mut files: Vec<File>, plan: &Request, basis: &Basis, reading: &m
         (runs_in(&files[..baselines], plan), runs_in(&files[baselines..], plan));
     let mut blocks = match measured.only().zip(baseline.only()) {
         Some((run, before)) => {
-            comparison(run, before).unwrap_or_else(|error| vec![Block::Problem(error)])
+            comparison(run, before, basis).unwrap_or_else(|error| vec![Block::Problem(error)])
         }
         None => Vec::new(),
     };
@@ -64,7 +64,11 @@ fn runs_in(files: &[File], plan: &Request) -> RunSet {
     set
 }
 
-fn comparison(run: &MeasuredRun, baseline: &MeasuredRun) -> Result<Vec<Block>, InputError> {
-    let view = BaselineView::new(run, baseline)?;
+fn comparison(
+    run: &MeasuredRun,
+    baseline: &MeasuredRun,
+    basis: &Basis,
+) -> Result<Vec<Block>, InputError> {
+    let view = BaselineView::new(run, baseline, basis.planner())?;
     Ok(vec![Block::Text(view.headline), answer::table(view.figures)])
 }

@@ -70,6 +70,9 @@ impl SetupArgs {
                 files.request.set("model", text)?;
             }
         }
+        let changed =
+            self.changes.iter().filter_map(|change| Some(change.split_once('=')?.0.trim()));
+        fields.iter().map(|(name, _)| *name).chain(changed).for_each(|name| files.yield_to(name));
         let request = &mut files.request;
         // A flag first drops what the file says another way, as --nodes does its GPUs.
         fields.iter().try_for_each(|(name, text)| request.replace(name, text))?;
@@ -91,7 +94,7 @@ impl SetupArgs {
 /// What the SETUP flags and their files say, which a measured run's own file may complete.
 pub struct Given<'a> {
     merged: Merged,
-    catalog: &'a Catalog,
+    pub catalog: &'a Catalog,
 }
 
 impl Given<'_> {
@@ -101,7 +104,15 @@ impl Given<'_> {
 
     /// `own`, such as a log's setup, with all of this on top.
     pub fn over(&self, own: Request) -> Result<Request, InputError> {
-        let request = self.merged.over(own, self.catalog)?;
+        self.settled(self.merged.over(own, self.catalog)?)
+    }
+
+    /// A row of a table, with as much of this as the row leaves open.
+    pub fn under(&self, row: Request) -> Result<Request, InputError> {
+        self.settled(self.merged.under(row, self.catalog)?)
+    }
+
+    fn settled(&self, request: Request) -> Result<Request, InputError> {
         self.merged.unsettled(&request).into_iter().next().map_or(Ok(request), Err)
     }
 

@@ -109,6 +109,40 @@ fn any_mix_of_measurements_makes_one_profile() {
 }
 
 #[test]
+fn a_profile_takes_no_run_of_another_gpu() {
+    let folder = Folder::with_runs(1.1);
+    folder.run("calibrate --runs runs.csv --out p.json").exits(0);
+    folder.write("more.csv", "model,step_time_s\nllama3-8b,7\n");
+    let before = folder.read("p.json");
+    for hardware in ["--gpu h200-sxm", "--node dgx-b200"] {
+        let update =
+            format!("calibrate --profile p.json --runs more.csv {JOB} {hardware} --out p.json");
+        folder.run(&update).refuses("a second profile");
+    }
+    assert_eq!(folder.read("p.json"), before);
+}
+
+#[test]
+fn flags_fill_only_what_a_row_leaves_empty() {
+    let folder = Folder::with_runs(1.0);
+    let table = "model,gpu,gpus,seq_len,step_time_s\nllama3-70b,h100-sxm,64,8192,19\n,,,,7\n";
+    folder.write("mixed.csv", table);
+    let flags = format!("{JOB} --node dgx-h100 --framework megatron-lm");
+    let ran = folder.run(&format!("calibrate --runs mixed.csv {flags} --out p.json")).exits(0);
+    assert!(ran.stderr.contains("differ in model, nodes, seq_len. Each row"), "{}", ran.stderr);
+    let profile: serde_json::Value = serde_json::from_str(&folder.read("p.json")).unwrap();
+    let sizes = |at: usize| {
+        ["model", "gpus", "seq_len"]
+            .map(|name| profile["runs"][at]["setup"][name].to_string())
+            .join(" ")
+    };
+    assert_eq!([sizes(0), sizes(1)], ["\"llama3-70b\" 64 8192", "\"llama3-8b\" 8 4096"]);
+    let checked = folder.run(&format!("check --runs mixed.csv {flags} --fail-below 0.5"));
+    checked.exits(0).prints("0 of 2 runs failed");
+    folder.run(&format!("summary mixed.csv {flags}")).exits(0).prints("70B");
+}
+
+#[test]
 fn the_same_measurements_count_once() {
     let folder = Folder::with_runs(1.1);
     folder.write("probe.json", PROBE);

@@ -75,6 +75,57 @@ fn a_run_that_ended_badly_fails_at_any_speed() {
 }
 
 #[test]
+fn a_signal_or_a_lost_node_is_a_crash() {
+    for ending in [
+        "train.sh: line 80: 1234 Killed torchrun pretrain_gpt.py",
+        "Killed",
+        "Bus error (core dumped)",
+        "Bus error",
+        "terminate called after throwing an instance of 'c10::Error'",
+        "Aborted (core dumped)",
+        "srun: error: node3: task 3: Killed",
+        "mpirun noticed that process rank 1 with PID 7 on node a exited on signal 9 (Killed).",
+        "slurmstepd: error: *** JOB 12 ON a CANCELLED AT 2026-10-01T01:00:00 DUE TO NODE FAILURE ***",
+    ] {
+        let found = gate(&(log([12.0; 60]) + ending)).exits(1).json();
+        assert_eq!(found["verdict"], "crashed", "{ending}");
+    }
+    for ending in [
+        "*** JOB 12 ON a CANCELLED AT 2026-10-01T01:00:00 DUE TO TIME LIMIT ***\nsrun: error: a: task 0: Killed",
+        "Sample: Killed by the frost, the vines",
+    ] {
+        gate(&(log([12.0; 60]) + ending)).exits(0);
+    }
+}
+
+#[test]
+fn a_loss_that_ends_as_nan_fails() {
+    let with_losses = |is_nan: fn(usize) -> bool| -> String {
+        let line =
+            |(at, line)| format!("{line} lm loss: {} |\n", if is_nan(at) { "nan" } else { "2.5" });
+        log([12.0; 60]).lines().enumerate().map(line).collect()
+    };
+    let diverged = with_losses(|at| at > 10);
+    assert_eq!(gate(&diverged).exits(1).json()["verdict"], "diverged");
+    against_forecast(&diverged, "--fail-below 0").exits(1).prints("not a number");
+    assert!(gate(&with_losses(|at| at == 10)).exits(0).stderr.contains("recovered"));
+}
+
+#[test]
+fn a_baseline_does_not_excuse_an_impossible_speed() {
+    let files = [("fast", &*log([0.3; 60])), ("healthy", &*log([12.0; 60]))];
+    for pair in [
+        "fast --baseline healthy",
+        "healthy --baseline fast",
+        "fast fast --baseline healthy healthy",
+    ] {
+        let ran =
+            with_files(&files, &format!("check --log {pair} {JOB} --fail-below 0.01")).exits(2);
+        assert!(ran.stderr.contains("no GPU is this fast"), "{}", ran.stderr);
+    }
+}
+
+#[test]
 fn what_cannot_be_judged_does_not_pass() {
     let (short, healthy) = (log([12.0; 2]), log([12.0; 60]));
     let no_batch = healthy.replace(" global batch size: 128 |", "");

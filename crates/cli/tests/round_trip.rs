@@ -81,7 +81,9 @@ fn read_back(files: &[File], keep_header: bool) -> Result<Request, TestCaseError
     let read_one = |file: &File| {
         let lines = file.text.lines().filter(|line| keep_header || !line.contains("Made by:"));
         let imported = read(lines.collect::<Vec<_>>().join("\n").as_bytes(), catalog());
-        imported.ok().filter(|imported| matches!(imported, Imported::Launch(_)))
+        let is_launch = matches!(imported, Ok(Imported::Launch(_)));
+        assert!(is_launch || !keep_header, "{} is refused", file.path);
+        imported.ok().filter(|imported| is_launch && imported.request() != Request::default())
     };
     let read: Vec<_> =
         files.iter().filter_map(|file| Some((&*file.path, read_one(file)?))).collect();
@@ -110,7 +112,9 @@ fn orders<T: Copy>(items: Vec<T>) -> Vec<Vec<T>> {
 
 fn check(target: Target, plan: &Plan, files: &[File]) -> Result<(), TestCaseError> {
     let written = plan.setup.to_request(catalog());
-    let again = Planner::new(catalog(), constants()).best(&read_back(files, true)?)?;
+    let whole = read_back(files, true)?;
+    prop_assert_eq!((whole.job.tokens, whole.job.epochs), (None, None), "a test is no length");
+    let again = Planner::new(catalog(), constants()).best(&whole)?;
     let mut edits = written.edits_to(&again.setup.to_request(catalog()));
     // Two ways of dealing layers may give the same stages.
     edits.retain(|(name, _)| {

@@ -9,6 +9,7 @@ mod launch;
 mod log;
 mod merged;
 mod nccl;
+mod precedence;
 mod settings;
 pub mod table;
 mod text;
@@ -20,6 +21,7 @@ pub use imported::Imported;
 pub use launch::LaunchConfig;
 pub use log::TrainingLog;
 pub use merged::Merged;
+pub use precedence::overruled;
 pub use settings::FileSetup;
 
 fn file_error(message: impl Into<String>) -> InputError {

@@ -6,6 +6,8 @@ use flopcast_model::fields::Value;
 use flopcast_model::{Catalog, InputError, Request, Task};
 
 use crate::hf::ModelConfig;
+use crate::launch::Length;
+use crate::precedence::filled;
 use crate::settings::Claim;
 use crate::{FileSetup, Imported};
 
@@ -23,6 +25,10 @@ pub struct Merged {
     unknown_fields: Vec<(&'static str, String)>,
     replica_batch: Option<f64>,
     loads_in_4_bits: bool,
+    /// The length that a script runs for, with the files' own setup, which sizes its steps.
+    length: Option<(Length, Request)>,
+    /// The setup of the file that gave the price.
+    quote: Option<Request>,
 }
 
 impl Merged {
@@ -56,7 +62,25 @@ impl Merged {
                 set_global_batch(&mut merged.request, merged.replica_batch, gpus)?;
             }
         }
+        let last_first = || setups.iter().rev().map(|(_, setup)| setup);
+        let length = last_first().find_map(|setup| setup.length);
+        merged.length = length.map(|length| (length, merged.request.clone()));
+        let price = merged.request.cluster.usd_per_gpu_hour;
+        let mut requests = last_first().map(|setup| &setup.request);
+        merged.quote =
+            requests.find(|own| price.is_some() && own.cluster.usd_per_gpu_hour == price).cloned();
         Ok(merged)
+    }
+
+    /// Drops what the files say of a field that the user is about to give.
+    pub fn yield_to(&mut self, field: &str) {
+        match (field, &self.length) {
+            ("usd_per_gpu_hour", _) => (self.quote, self.request.cluster.priced_gpu) = (None, None),
+            ("epochs", _) | ("tokens" | "samples", Some((Length::Steps(_), _))) => {
+                self.length = None
+            }
+            _ => {}
+        }
     }
 
     /// Takes the model of a config. `None` is for a model that the request will name instead.
@@ -71,14 +95,17 @@ impl Merged {
     /// `base`, such as a log's setup, with this one on top. The batch and the task may follow only
     /// from the whole.
     pub fn over(&self, base: Request, catalog: &Catalog) -> Result<Request, InputError> {
-        let mut request = self.request.over(base)?;
-        if self.replica_batch.is_some()
-            && is_open(&request, "global_batch")
-            && let Ok(scenario) = request.scenario(catalog)
-        {
-            set_global_batch(&mut request, self.replica_batch, scenario.cluster.gpus)?;
-        }
-        if self.loads_in_4_bits {
+        self.completed(self.request.over(base)?, catalog)
+    }
+
+    /// A row of a table, with this setup only where the row leaves a field open.
+    pub fn under(&self, row: Request, catalog: &Catalog) -> Result<Request, InputError> {
+        self.completed(filled(row, &self.request, catalog)?, catalog)
+    }
+
+    fn completed(&self, request: Request, catalog: &Catalog) -> Result<Request, InputError> {
+        let mut request = self.with_batch(request, catalog)?;
+        if self.loads_in_4_bits && request.workload.model == self.request.workload.model {
             if !matches!(request.workload.task, None | Some(Task::Lora | Task::Qlora)) {
                 return Err(InputError::new(
                     "task",
@@ -87,6 +114,27 @@ impl Merged {
                 ));
             }
             request.workload.task = Some(Task::Qlora);
+        }
+        if let Some((length, own)) = &self.length {
+            let own = self.with_batch(own.clone(), catalog)?;
+            let scenario = own.scenario(catalog).or_else(|_| request.scenario(catalog));
+            // A setup that does not resolve gets its own error later.
+            if let Ok(scenario) = scenario {
+                length.apply(&mut request, &scenario.workload)?;
+            }
+        }
+        if let Some(quote) = &self.quote {
+            request.keep_price_with(quote, catalog);
+        }
+        Ok(request)
+    }
+
+    fn with_batch(&self, mut request: Request, catalog: &Catalog) -> Result<Request, InputError> {
+        if self.replica_batch.is_some()
+            && is_open(&request, "global_batch")
+            && let Ok(scenario) = request.scenario(catalog)
+        {
+            set_global_batch(&mut request, self.replica_batch, scenario.cluster.gpus)?;
         }
         Ok(request)
     }

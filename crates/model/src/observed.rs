@@ -136,6 +136,9 @@ pub struct Clues {
     /// The run ended in another error.
     #[serde(default)]
     pub crashed: bool,
+    /// The last loss that it printed is not a number.
+    #[serde(default)]
+    pub diverged: bool,
 }
 
 choice! {

@@ -1,6 +1,6 @@
 //! Laying new values over a finished request, such as flags over a file's setup.
 
-use crate::{InputError, Request};
+use crate::{Catalog, InputError, Request};
 
 /// Each pair says one thing in two ways.
 const RIVALS: [[&str; 2]; 5] = [
@@ -44,6 +44,20 @@ impl Request {
         // This request may itself give both of two fields that replace each other.
         base.overlay(self)?;
         Ok(base)
+    }
+
+    /// The id of the GPU that it names, itself or through its node.
+    pub fn named_gpu(&self, catalog: &Catalog) -> Option<String> {
+        let of_node = || Some(catalog.node(self.cluster.node.as_ref()?).ok()?.gpu.clone());
+        self.cluster.gpu.as_deref().map(str::to_ascii_lowercase).or_else(of_node)
+    }
+
+    /// Leaves the price with the GPU of `quote`, the request that it came from, if this has another.
+    pub fn keep_price_with(&mut self, quote: &Self, catalog: &Catalog) {
+        let quoted = quote.named_gpu(catalog).filter(|id| catalog.gpu(id).is_ok());
+        if self.cluster.usd_per_gpu_hour.is_some() && quoted != self.named_gpu(catalog) {
+            self.cluster.priced_gpu = self.cluster.priced_gpu.take().or(quoted);
+        }
     }
 }
 

@@ -136,6 +136,10 @@ pub fn log_notes(observed: &Observed) -> Vec<String> {
             observed.clues.crashed && !observed.clues.out_of_memory,
             "The log ends in an error. See its last lines.",
         ),
+        (
+            observed.clues.diverged,
+            "The last loss is not a number. Check the data and the learning rate.",
+        ),
     ];
     let stalls = timing.filter(|timing| timing.has_stalls()).map(|timing| {
         let lost = format::percent(1.0 - timing.median_s / timing.mean_s);

@@ -12,6 +12,7 @@ use flopcast_report::calibration::{CalibrationView, add_evidence};
 use super::Answer;
 use crate::context::{Context, read_stored};
 use crate::destination::Destination;
+use crate::measured::Completer;
 use crate::setup::SetupArgs;
 use crate::{files, imports, output, tables};
 
@@ -21,8 +22,8 @@ const EXAMPLES: &str = "Examples:
   flopcast calibrate --profile cluster.json --log train.log --model llama3-8b --gpu h100-sxm --nodes 4 --out cluster.json
   flopcast plan --profile cluster.json --model llama3-70b --gpu h100-sxm --nodes 8
 
-SETUP flags apply to every run and test. With --profile, that profile's measurements count too,
-and --out may name it.";
+SETUP flags apply to every log and test, and fill what a table's rows leave empty. With --profile,
+that profile's measurements count too, and --out may name it.";
 
 /// Fit a profile of your cluster, for `--profile`
 #[derive(clap::Args)]
@@ -107,13 +108,6 @@ fn destination(args: &Args, context: &Context) -> Result<Destination> {
 fn gather(args: &Args, context: &Context) -> Result<Evidence> {
     let catalog = tables::with_models(&context.catalog, args.models.as_deref())?;
     let given = args.setup.read(context)?;
-    // A run keeps its own GPU, so that one on another is left out.
-    let complete = |run: MeasuredRun| {
-        let cluster = run.request.cluster.clone();
-        let mut run = given.over_run(run)?;
-        run.request.cluster = cluster;
-        Ok(run)
-    };
     let mut evidence = Evidence {
         stated: given.request().clone(),
         earlier: context.profile.clone(),
@@ -131,8 +125,19 @@ fn gather(args: &Args, context: &Context) -> Result<Evidence> {
         args.log.iter().chain(&args.nccl).map(|path| (path, imports::read(path, &catalog)));
     for (path, imported) in tables.chain(others) {
         let file = path.display().to_string();
-        let warnings = add_evidence(&mut evidence, &file, imported?, &complete)
+        let imported = imported?;
+        let completer = Completer::new(&imported, &given);
+        // A run keeps its own GPU, so that one on another is left out.
+        let complete = |run: MeasuredRun| {
+            let gpus = run.request.named_gpu(&catalog).zip(given.request().named_gpu(&catalog));
+            match gpus {
+                Some((own, stated)) if own != stated => Ok(run),
+                _ => completer.complete(run),
+            }
+        };
+        let warnings = add_evidence(&mut evidence, &file, imported, &complete)
             .map_err(files::refusal(path))?;
+        completer.warn(path);
         warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
     }
     evidence.models = Some(catalog.models);

@@ -14,7 +14,8 @@ use crate::{measured, output};
 const EXAMPLES: &str = "Examples:
   flopcast summary --model llama2-13b --gpu h100-sxm --gpus 16 --precision fp8
 
-A run without a step time gets its forecast. SETUP flags apply to every run.";
+A run without a step time gets its forecast. SETUP flags apply to every log, and fill what a
+table's rows leave empty.";
 
 /// Print runs as a performance summary table, like NeMo's
 #[derive(clap::Args)]

@@ -25,7 +25,7 @@ const SMALLEST_MESSAGE_BYTES: f64 = 1024.0;
 /// Measurements of one cluster, each under a label such as its file's name.
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
-    /// What the user says of every run and test, such as the GPU or the network. It wins over them.
+    /// What the user says of the cluster, such as its GPU or its network. It wins over a test.
     pub stated: Request,
     pub runs: Vec<RunEvidence>,
     pub collective_tests: Vec<(String, CollectiveTest)>,
@@ -67,7 +67,7 @@ impl Evidence {
     /// The GPU that the profile is of: the probed one, the earlier profile's, the stated one, or
     /// the one most measured. A stated one also names a probed one.
     pub(super) fn gpu(&self, catalog: &Catalog, constants: &Constants) -> Result<Gpu, InputError> {
-        let stated = gpu_of(&self.stated, catalog);
+        let stated = self.stated.named_gpu(catalog);
         if let Some((_, probe)) = self.probes.first() {
             let found = probe.gpu(catalog, constants)?;
             return match stated.filter(|id| !id.eq_ignore_ascii_case(&found.id)) {
@@ -76,9 +76,18 @@ impl Evidence {
             };
         }
         if let Some(earlier) = &self.earlier {
+            if let Some(other) = stated.filter(|id| !id.eq_ignore_ascii_case(&earlier.gpu)) {
+                let message = format!(
+                    "it is of {}, and the measurements are said to be of {}. \
+                     Leave it out, and write a second profile for that GPU",
+                    quoted(&earlier.gpu),
+                    quoted(&other)
+                );
+                return Err(InputError::new("profile", message));
+            }
             return earlier.described_gpu(catalog);
         }
-        let of_runs = self.runs.iter().filter_map(|run| gpu_of(&run.request, catalog));
+        let of_runs = self.runs.iter().filter_map(|run| run.request.named_gpu(catalog));
         let named =
             of_runs.chain(self.collective_tests.iter().filter_map(|(_, test)| test.gpu.clone()));
         let commonest = grouped(named, |id| id.to_ascii_lowercase())
@@ -91,27 +100,8 @@ impl Evidence {
         Ok(Gpu::clone(catalog.gpu(&stated.or(commonest.map(|(id, _)| id)).ok_or_else(unnamed)?)?))
     }
 
-    /// `own` with what the user states on top, on the profile's GPU.
-    fn completed(
-        &self,
-        own: &Request,
-        gpu: &Gpu,
-        catalog: &Catalog,
-    ) -> Result<Request, InputError> {
-        if let Some(other) = gpu_of(own, catalog).filter(|id| !id.eq_ignore_ascii_case(&gpu.id)) {
-            return Err(InputError::new(
-                "gpu",
-                format!("it ran on {}, and the profile is of {}", quoted(&other), gpu.id),
-            ));
-        }
-        let mut request = self.stated.over(own.clone())?;
-        request.cluster.gpu = Some(gpu.id.clone());
-        Ok(request)
-    }
-
     /// `lasting` is the catalog that will be there when the profile is opened again.
     pub(super) fn run(
-        &self,
         run: &RunEvidence,
         gpu: &Gpu,
         planner: Planner,
@@ -131,7 +121,13 @@ impl Evidence {
                 "it has too few steady steps to judge by. Give a longer log",
             ));
         }
-        let request = self.completed(&run.request, gpu, planner.catalog)?;
+        if run.observed.clues.diverged {
+            return Err(InputError::new(
+                "outcome",
+                "its loss is not a number, and such steps run at another speed. Give a healthy run",
+            ));
+        }
+        let request = on_gpu(run.request.clone(), gpu, planner.catalog)?;
         // The run is of the layout that `check` holds it against.
         let observed = run.observed.clone();
         let record = MeasuredRun { request, observed, is_record: true, borrowed: Vec::new() };
@@ -169,7 +165,8 @@ impl Evidence {
             return Err(refuse("the test found wrong values, so the cluster has a fault"));
         }
         let mut request = Request::default();
-        request.cluster = self.completed(&test.request(), gpu, planner.catalog)?.cluster;
+        request.cluster = self.stated.over(on_gpu(test.request(), gpu, planner.catalog)?)?.cluster;
+        request.cluster.gpu = Some(gpu.id.clone());
         // A stated size is that of the runs. The test knows its own.
         if test.ranks.is_some() {
             (request.cluster.gpus, request.cluster.nodes) = (None, None);
@@ -222,7 +219,14 @@ impl Evidence {
     }
 }
 
-fn gpu_of(request: &Request, catalog: &Catalog) -> Option<String> {
-    let of_node = || Some(catalog.node(request.cluster.node.as_ref()?).ok()?.gpu.clone());
-    request.cluster.gpu.clone().or_else(of_node)
+/// `own` on the profile's GPU, unless it names another.
+fn on_gpu(mut own: Request, gpu: &Gpu, catalog: &Catalog) -> Result<Request, InputError> {
+    if let Some(other) = own.named_gpu(catalog).filter(|id| !id.eq_ignore_ascii_case(&gpu.id)) {
+        return Err(InputError::new(
+            "gpu",
+            format!("it ran on {}, and the profile is of {}", quoted(&other), gpu.id),
+        ));
+    }
+    own.cluster.gpu = Some(gpu.id.clone());
+    Ok(own)
 }

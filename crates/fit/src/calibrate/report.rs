@@ -178,7 +178,7 @@ impl Sorter<'_> {
         evidence
             .runs
             .iter()
-            .filter_map(|run| self.keep(&run.label, evidence.run(run, gpu, planner, lasting)))
+            .filter_map(|run| self.keep(&run.label, Evidence::run(run, gpu, planner, lasting)))
             .collect()
     }
 

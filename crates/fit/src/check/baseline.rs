@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use flopcast_model::fields::Value;
+use flopcast_model::planning::Planner;
 use flopcast_model::{InputError, Request};
 
 use super::{MeasuredRun, Verdict};
@@ -24,7 +25,11 @@ pub struct Comparison {
     pub differences: Vec<(String, Value, Value)>,
 }
 
-pub fn compare(run: &MeasuredRun, baseline: &MeasuredRun) -> Result<Comparison, InputError> {
+pub fn compare(
+    run: &MeasuredRun,
+    baseline: &MeasuredRun,
+    planner: Planner,
+) -> Result<Comparison, InputError> {
     let of_baseline = |error: InputError| InputError::new("baseline", error.to_string());
     let (timing, before) = (run.timing()?, baseline.timing().map_err(of_baseline)?);
     let growth =
@@ -56,6 +61,7 @@ pub fn compare(run: &MeasuredRun, baseline: &MeasuredRun) -> Result<Comparison, 
     let noise = LEAST_NOISE.max(timing.spread().min(before.spread()) / 2.0);
     let verdict = Verdict::at_any_speed(&run.observed).unwrap_or(match ratio {
         _ if before.has_too_few_steps() => Verdict::TooFewSteps,
+        _ if run.beats_peak(planner) || baseline.beats_peak(planner) => Verdict::Impossible,
         ratio if ratio * (1.0 + noise) < 1.0 => Verdict::Slow,
         ratio if ratio > 1.0 + noise => Verdict::Faster,
         _ => Verdict::Normal,

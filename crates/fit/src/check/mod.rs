@@ -128,6 +128,22 @@ impl MeasuredRun {
         Ok(Judged { ratio, plan, layout_searched, timing, verdict })
     }
 
+    /// Whether what is stated of it, with no size assumed, needs more than its GPUs' peak.
+    fn beats_peak(&self, planner: Planner) -> bool {
+        let is_stated = self.borrowed.is_empty() && self.states("seq_len") && !self.lacks_batch();
+        let mfu = || {
+            // The FLOPs of a step are the same in any layout, so none is searched.
+            let setup = self.request.as_run(planner.catalog).ok()?;
+            let tokens = setup.workload.tokens_per_step() / f64::from(setup.cluster.gpus);
+            let forecast = setup.forecast(planner.constants);
+            Some(
+                forecast.mfu * forecast.step_time_s
+                    / self.timing().ok()?.clone().per_step(tokens).mean_s,
+            )
+        };
+        is_stated && mfu().is_some_and(|mfu| mfu > 1.0)
+    }
+
     pub fn diagnose(&self, planner: Planner) -> Result<Diagnosis, InputError> {
         let judged = self.judge(planner)?;
         let mut pinned = judged.plan.setup.to_request(planner.catalog);

@@ -12,6 +12,8 @@ pub enum Verdict {
     #[serde(rename = "oom")]
     OutOfMemory,
     Crashed,
+    /// Its loss is not a number, so it trains nothing.
+    Diverged,
     /// The run, or its baseline, is too short to tell its speed.
     TooFewSteps,
     /// A log's step time, for a batch that nothing gives.
@@ -24,7 +26,12 @@ impl Verdict {
     /// How the run ended, if it ended badly.
     pub fn of_failure(observed: &Observed) -> Option<Self> {
         let clues = &observed.clues;
-        clues.out_of_memory.then_some(Self::OutOfMemory).or(clues.crashed.then_some(Self::Crashed))
+        let failures = [
+            (clues.out_of_memory, Self::OutOfMemory),
+            (clues.crashed, Self::Crashed),
+            (clues.diverged, Self::Diverged),
+        ];
+        failures.into_iter().find_map(|(applies, verdict)| applies.then_some(verdict))
     }
 
     /// The verdict that a run gets at any speed, if there is one.

@@ -1,10 +1,12 @@
 //! Launch scripts and configs. They are parsed, and never run.
 
 mod arithmetic;
+mod companion;
 mod formats;
 mod header;
 mod jet;
 mod keyed;
+mod length;
 mod script;
 mod shell;
 
@@ -15,6 +17,7 @@ use crate::settings::{FileSetup, Settings, Source};
 use crate::text::without_colours;
 use formats::Format;
 use keyed::{Entry, Syntax};
+pub use length::Length;
 use shell::Shell;
 
 /// The longest real scripts have some tens of kilobytes.
@@ -91,12 +94,25 @@ pub fn read(
     }
     let exported =
         Format { name: "flopcast export", framework: Framework::Other, source: Source::Overrides };
-    let Some(format) = format.or(base.as_ref().map(|_| exported)) else { return Ok(None) };
+    let Some(format) = format.or(base.as_ref().map(|_| exported)) else {
+        return Ok(companion::read(&text));
+    };
     if syntax == Some(Syntax::Data) {
         keyed::check_indents(&text)?;
     }
-    let mut setup =
-        settings.interpret(format.framework, format.source, base.unwrap_or_default(), catalog);
+    let mut setup = settings.interpret(
+        format.framework,
+        format.source,
+        base.clone().unwrap_or_default(),
+        catalog,
+    );
+    if let Some(header) = base {
+        setup.request.keep_price_with(&header, catalog);
+        setup.length = syntax.is_none().then(|| Length::of_script(&text)).flatten();
+        if let Some((length, scenario)) = setup.length.zip(setup.request.scenario(catalog).ok()) {
+            notes.extend(length.note(&header, &scenario.workload));
+        }
+    }
     setup.notes.extend(notes);
     if setup.data_overlap_off {
         setup.notes.push("It reduces gradients only after the backward pass. Forecasts assume that they overlap it.".into());

@@ -2,6 +2,7 @@
 
 mod format;
 mod formats;
+mod loss;
 mod markers;
 mod seen;
 mod series;
@@ -34,12 +35,20 @@ pub struct LogReader {
     formats: Formats,
     seen: Seen,
     header_bytes: usize,
+    /// Whether any loss was not a number.
+    had_bad_loss: bool,
 }
 
 impl LogReader {
     pub fn read_line(&mut self, line: &str) {
         let seen = &mut self.seen;
         self.formats.read_line(line, seen);
+        if seen.training
+            && let Some(is_finite) = loss::is_finite(line)
+        {
+            seen.clues.diverged = !is_finite;
+            self.had_bad_loss |= !is_finite;
+        }
         if !seen.training && self.header_bytes < HEADER_BYTES {
             self.header_bytes += line.len();
             seen.settings.read_printed(line);
@@ -86,6 +95,9 @@ impl LogReader {
         };
         if outlived.out_of_memory > 0 && !clues.out_of_memory {
             setup.notes.push("It ran out of GPU memory earlier on, and then went on.".into());
+        }
+        if self.had_bad_loss && !clues.diverged {
+            setup.notes.push("Its loss was not a number earlier on, and then recovered.".into());
         }
         let mut observed = Observed { memory: seen.memory, clues, ..Observed::default() };
         if let Some((offer, mut steady)) =

@@ -22,16 +22,19 @@ pub struct Seen {
     pub clues: Clues,
     /// Whether a step has been printed since the last start.
     pub training: bool,
+    /// Whether the job has been told to stop since its last step.
+    pub told_to_stop: bool,
 }
 
 impl Seen {
     pub fn reading(&mut self, step: f64, seconds: f64) -> Reading {
-        self.training = true;
+        (self.training, self.told_to_stop) = (true, false);
         Reading { step, seconds, events: self.events, ..Reading::default() }
     }
 
     pub fn start(&mut self) {
         self.events.starts += 1;
+        self.told_to_stop = false;
         if std::mem::take(&mut self.training) {
             self.settings.start_over();
         }

@@ -18,6 +18,7 @@ use std::collections::BTreeMap;
 
 use flopcast_model::{Catalog, Framework, Request};
 
+use crate::launch::Length;
 pub use dino::SCRIPT as DINO_SCRIPT;
 use draft::Draft;
 pub use gpu::gpu_named;
@@ -46,6 +47,8 @@ pub struct FileSetup {
     pub(crate) replica_batch: Option<f64>,
     /// Whether it is an export's script, whose parallel sizes are in a config beside it.
     pub(crate) awaits_config: bool,
+    /// How long an export's script runs.
+    pub(crate) length: Option<Length>,
 }
 
 /// The field of the training that a key sets, among those that no search fills.

@@ -2,6 +2,7 @@
 
 use flopcast_fit::check::{MeasuredRun, Verdict, compare};
 use flopcast_model::InputError;
+use flopcast_model::planning::Planner;
 use serde::{Deserialize, Serialize};
 
 use super::verdict::at_any_speed;
@@ -24,8 +25,12 @@ pub struct BaselineView {
 }
 
 impl BaselineView {
-    pub fn new(run: &MeasuredRun, baseline: &MeasuredRun) -> Result<Self, InputError> {
-        let comparison = compare(run, baseline)?;
+    pub fn new(
+        run: &MeasuredRun,
+        baseline: &MeasuredRun,
+        planner: Planner,
+    ) -> Result<Self, InputError> {
+        let comparison = compare(run, baseline, planner)?;
         let label = match comparison.verdict {
             Verdict::Slow => "Slower than the baseline",
             Verdict::Faster => "Faster than the baseline",

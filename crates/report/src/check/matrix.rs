@@ -52,7 +52,7 @@ impl Matrix {
             let finding = match (run.early_failure(), baseline.as_ref().zip(partners.as_ref())) {
                 (Some(verdict), _) => Ok(Finding::of(run, verdict)),
                 (None, Some((baseline, partners))) => {
-                    against_baseline(run, partners[at].map(|at| &baseline.runs[at]))
+                    against_baseline(run, partners[at].map(|at| &baseline.runs[at]), planner)
                 }
                 (None, None) => against_forecast(run, planner),
             };
@@ -157,10 +157,11 @@ fn against_forecast(run: &MeasuredRun, planner: Planner) -> Result<Finding, Inpu
 fn against_baseline(
     run: &MeasuredRun,
     baseline: Option<&MeasuredRun>,
+    planner: Planner,
 ) -> Result<Finding, InputError> {
     let unpaired = "none is left with its model, task, GPUs, sequence length and global batch. Give one for each run";
     let baseline = baseline.ok_or_else(|| InputError::new("baseline", unpaired))?;
-    let comparison = compare(run, baseline)?;
+    let comparison = compare(run, baseline, planner)?;
     Ok(Finding {
         ratio: Some(comparison.ratio),
         expected_step_time_s: baseline.observed.mean_step_time_s(),

@@ -9,6 +9,7 @@ pub fn verdict_label(verdict: Verdict) -> &'static str {
         Verdict::Faster => "Faster than expected",
         Verdict::OutOfMemory => "Out of memory",
         Verdict::Crashed => "Crashed",
+        Verdict::Diverged => "Diverged",
         Verdict::TooFewSteps | Verdict::UnknownBatch | Verdict::Impossible => "Not judged",
     }
 }
@@ -19,6 +20,7 @@ pub fn verdict_cause(verdict: Verdict) -> Option<&'static str> {
         Verdict::Normal | Verdict::Slow | Verdict::Faster => return None,
         Verdict::OutOfMemory => "the run ended when it ran out of GPU memory",
         Verdict::Crashed => "the run ended in an error",
+        Verdict::Diverged => "the run ended with a loss that is not a number",
         Verdict::TooFewSteps => "a log has too few steady steps to judge. Run at least 20 steps",
         Verdict::UnknownBatch => {
             "the log does not say how much a step holds. Give the global batch"

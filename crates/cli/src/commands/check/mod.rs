@@ -23,8 +23,9 @@ const EXAMPLES: &str = "Examples:
   flopcast check --log train.log --baseline before.log --fail-below 0.95
   flopcast check --nccl all_reduce.txt --min-busbw 420
 
-A log gives as much of the setup as it prints, and flags add to it. A run that is slow or
-crashed exits with 1, and one that cannot be judged with 2. --fail-below says what is slow.";
+A log gives as much of the setup as it prints, and flags add to it. A run that is slow,
+crashed or diverged exits with 1, and one that cannot be judged with 2.
+--fail-below says what is slow.";
 
 /// Say whether a run is as fast as it should be, and why not
 #[derive(clap::Args)]
@@ -110,7 +111,7 @@ pub fn run(args: Args, context: &Context) -> Result<Answer> {
             args.judge(view.verdict, view.ratio, &view, || text::run(&view))
         }
         (Some(run), Some(baseline)) if let Some(before) = baseline.only() => {
-            let view = BaselineView::new(run, before)?;
+            let view = BaselineView::new(run, before, context.planner())?;
             args.judge(view.verdict, view.ratio, &view, || text::baseline(&view))
         }
         _ => args.check_many(Matrix::new(runs, baseline, args.fail_below, context.planner())),

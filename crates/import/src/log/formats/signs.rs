@@ -40,6 +40,21 @@ impl Format for Signs {
         ("CUDA error:", error),
         ("collective operation timeout", error),
         ("Segmentation fault", error),
+        ("Fatal Python error", error),
+        ("terminate called", error),
+        ("NCCL error", error),
+        ("(core dumped)", error),
+        ("Bus error", signal),
+        ("Aborted", signal),
+        ("Illegal instruction", signal),
+        ("Floating point exception", signal),
+        ("Killed", signal),
+        ("exited on signal", ended_by_launcher),
+        ("exited with non-zero status", ended_by_launcher),
+        ("exits with return code", ended_by_launcher),
+        (" CANCELLED AT ", cancelled),
+        ("DUE TO NODE FAILURE", error),
+        ("Node failure on", error),
         ("oom-kill", error),
         ("oom_kill", error),
         ("Exited with exit code", error),
@@ -73,6 +88,26 @@ fn traceback(signs: &mut Signs, seen: &mut Seen, _: Hit) {
 /// A job that was told to stop prints a traceback too, which these words end.
 fn stopped(_: &mut Signs, seen: &mut Seen, _: Hit) {
     seen.events.errors = seen.events.errors.saturating_sub(1);
+    seen.told_to_stop = true;
+}
+
+/// By a user, a time limit or preemption.
+fn cancelled(_: &mut Signs, seen: &mut Seen, _: Hit) {
+    seen.told_to_stop = true;
+}
+
+/// What was told to stop is killed in the end, and that is no fault.
+fn ended_by_launcher(_: &mut Signs, seen: &mut Seen, _: Hit) {
+    seen.events.errors += u64::from(!seen.told_to_stop);
+}
+
+/// A signal's name as a shell or `srun` reports it, and not as a word of a sentence.
+fn signal(signs: &mut Signs, seen: &mut Seen, hit: Hit) {
+    let follows_pid = hit.before.trim_end().ends_with(|c: char| c.is_ascii_digit());
+    let ends_report = hit.after.trim().is_empty() || hit.after.starts_with("  ");
+    if ends_report || (follows_pid && hit.before.contains(": line ")) {
+        ended_by_launcher(signs, seen, hit);
+    }
 }
 
 /// `NET/IB : Using [0]mlx5_0:1/IB [1]mlx5_1:1/IB [RO]; OOB eth0:…`. The poorest node counts.
