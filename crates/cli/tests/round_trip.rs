@@ -7,7 +7,7 @@ use flopcast_data::{catalog, constants};
 use flopcast_export::{ExportOptions, File, Target, export};
 use flopcast_import::{Imported, Merged, read};
 use flopcast_model::planning::Planner;
-use flopcast_model::{Packing, Plan, Request, Task};
+use flopcast_model::{Job, Packing, Plan, Request, Task};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::strategy::ValueTree;
@@ -110,10 +110,10 @@ fn orders<T: Copy>(items: Vec<T>) -> Vec<Vec<T>> {
     (0..items.len()).flat_map(ending_in).collect()
 }
 
-fn check(target: Target, plan: &Plan, files: &[File]) -> Result<(), TestCaseError> {
+fn check(target: Target, job: &Job, plan: &Plan, files: &[File]) -> Result<(), TestCaseError> {
     let written = plan.setup.to_request(catalog());
     let whole = read_back(files, true)?;
-    prop_assert_eq!((whole.job.tokens, whole.job.epochs), (None, None), "a test is no length");
+    prop_assert_eq!(&whole.job, job, "{}", target);
     let again = Planner::new(catalog(), constants()).best(&whole)?;
     let mut edits = written.edits_to(&again.setup.to_request(catalog()));
     // Two ways of dealing layers may give the same stages.
@@ -158,7 +158,7 @@ fn exports_read_back_to_the_same_setup() {
                 match export(target, &request, catalog(), constants(), &options) {
                     Ok(export) if !export.files.is_empty() => {
                         exported.borrow_mut().insert(target.name());
-                        check(target, &export.plans[0], &export.files)
+                        check(target, &request.job, &export.plans[0], &export.files)
                     }
                     _ => Ok(()),
                 }
@@ -177,14 +177,21 @@ fn default_jobs(model: &str) -> impl Strategy<Value = Request> {
         sizes.iter().flat_map(|(name, all)| all.map(|size| (*name, size))).collect();
     let packings: Vec<_> =
         Packing::ALL.iter().flat_map(|packing| [packing.name(), "", ""]).collect();
+    let lengths = vec![("tokens", ""), ("tokens", "10B"), ("samples", "5M")];
     let (model, means) = (model.to_owned(), vec!["", "", "300"]);
-    (select(Task::ALL), select(gpus), select(sizes), select(packings), select(means)).prop_map(
-        move |(task, gpu, size, packing, mean)| {
+    (
+        select(Task::ALL),
+        select(gpus),
+        select(sizes),
+        select(packings),
+        select(means),
+        select(lengths),
+    )
+        .prop_map(move |(task, gpu, size, packing, mean, length)| {
             let job = [("model", &*model), ("task", task.name()), ("gpu", &gpu), size];
             let samples = [("packing", packing), ("mean_seq_len", mean)];
-            Request::from_pairs(job.into_iter().chain(samples)).unwrap()
-        },
-    )
+            Request::from_pairs(job.into_iter().chain(samples).chain([length])).unwrap()
+        })
 }
 
 /// `FLOPCAST_SWEEP_JOBS` sets the number of jobs.
@@ -208,7 +215,7 @@ fn the_default_plan_of_every_model_reads_back_in_any_order() {
                 continue;
             };
             exported += 1;
-            if let Err(fault) = check(target, &export.plans[0], &export.files) {
+            if let Err(fault) = check(target, &request.job, &export.plans[0], &export.files) {
                 let job = serde_json::to_string(&request).unwrap();
                 faults.push(format!("{target} under {launcher:?}, {job}: {fault}"));
             }
