@@ -1,7 +1,12 @@
 //! Whether the training loss is still a number, in any framework's lines.
 
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
 use crate::text::{after, number_after, number_at};
 
+static LOSS: LazyLock<Finder> = LazyLock::new(|| Finder::new("loss"));
 /// What may stand between a name and its value.
 const PADDING: [char; 4] = [' ', '\t', '"', '\''];
 /// A loss whose name has one of these is not that of the latest steps.
@@ -9,7 +14,9 @@ const OTHER_LOSSES: [&str; 6] = ["val", "test", "best", "min", "max", "avg"];
 
 /// `None` for a line that reports no training loss.
 pub fn is_finite(line: &str) -> Option<bool> {
-    let own = memchr::memmem::find_iter(line.as_bytes(), "loss").find_map(|at| {
+    // Most lines of a long log end here.
+    LOSS.find(line.as_bytes())?;
+    let own = LOSS.find_iter(line.as_bytes()).find_map(|at| {
         let name = line[..at].rsplit([' ', ',', '|', '{']).next().unwrap_or("");
         let value = value_of(line[at + "loss".len()..].trim_start_matches("/train/total"))?;
         let is_other = OTHER_LOSSES.iter().any(|word| name.contains(word));
