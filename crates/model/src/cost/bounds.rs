@@ -37,11 +37,6 @@ impl Pricer<'_> {
         cost
     }
 
-    /// Whether overlap exposes less tensor traffic than none does, even with no compute to hide it.
-    pub fn overlap_always_gains(&self) -> bool {
-        self.constants.tensor_overlap_exposed.max(1.0) <= self.constants.tensor_sequence_exposed
-    }
-
     /// No layout with this split is faster: every stage level, and nothing else to pay.
     pub fn least_step_s(&self, whole_model: &Cost, layout: &Layout) -> f64 {
         let sequences_per_gpu =

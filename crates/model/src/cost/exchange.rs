@@ -7,6 +7,9 @@ use super::{Pricer, exposed};
 use crate::operators::{Exchange, ExchangeKind, Part};
 use crate::{Dispatcher, Layout};
 
+/// Overlap always hides a little, so search need not try a split both with and without it.
+const MOST_EXPOSED_UNDER_OVERLAP: f64 = 0.99;
+
 impl Pricer<'_> {
     pub(super) fn exchange(
         &self,
@@ -81,12 +84,13 @@ impl Pricer<'_> {
         layout: &Layout,
     ) -> f64 {
         let c = self.constants;
+        let share =
+            if layout.sequence_parallel { c.tensor_sequence_exposed } else { c.tensor_exposed };
         if layout.tp_overlap && matches!(part, Part::Block(_)) {
-            exposed(traffic_s, matmul_s, c.tensor_overlap_exposed)
-        } else if layout.sequence_parallel {
-            traffic_s * c.tensor_sequence_exposed
+            let most_s = traffic_s * share * MOST_EXPOSED_UNDER_OVERLAP;
+            exposed(traffic_s, matmul_s, c.tensor_overlap_exposed).min(most_s)
         } else {
-            traffic_s * c.tensor_exposed
+            traffic_s * share
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What the layout searches so far say about the next cluster.
 
-use crate::search::{may_step_within, running_lead};
+use crate::search::lead_if_in_time;
 use crate::{Cluster, Constants, Fabric, Layout, LayoutRequest, Plan, Scenario};
 
 /// The searches of one job on many clusters.
@@ -42,13 +42,12 @@ impl<'a> Searched<'a> {
                 _ => {}
             }
         }
-        let (mut plan, mut found) = (None, Found::SlowerThan(most_s));
-        if most_s.is_infinite() || may_step_within(&scenario, pins, constants, most_s) {
-            plan = running_lead(&scenario, pins, constants);
-            found = Found::Lead(plan.as_ref().map(|plan| plan.setup.layout));
-        }
+        let lead = lead_if_in_time(&scenario, pins, constants, most_s);
+        let found = lead.as_ref().map_or(Found::SlowerThan(most_s), |lead| {
+            Found::Lead(lead.as_ref().map(|plan| plan.setup.layout))
+        });
         self.0.push(Search { cluster: scenario.cluster, constants: own, found });
-        plan
+        lead.flatten()
     }
 }
 

@@ -9,7 +9,9 @@ use std::cell::Cell;
 
 use crate::forecast::OOM_ABOVE;
 use crate::rules::Violation;
-use crate::{Constants, Forecast, InputError, Layout, LayoutRequest, Order, Scenario, Setup};
+use crate::{
+    Constants, Forecast, InputError, Layout, LayoutRequest, Offload, Order, Scenario, Setup,
+};
 use ranking::Goal;
 use walk::Walk;
 
@@ -114,39 +116,42 @@ pub fn search(
     }
 }
 
-/// The plan that [`search`] leads with, if it runs.
-pub(crate) fn running_lead(
-    scenario: &Scenario,
-    pins: &LayoutRequest,
-    constants: &Constants,
-) -> Option<Plan> {
-    Searcher::new(scenario, pins, constants, &SearchOptions::top(1)).fastest(1).0.pop()
-}
-
-/// That plan, if its step takes at most `most_s`. Under a finite limit it is within capacity.
+/// The plan that [`search`] leads with, if it runs and its step takes at most `most_s`.
 pub(crate) fn best_within(
     scenario: &Scenario,
     pins: &LayoutRequest,
     constants: &Constants,
     most_s: f64,
 ) -> Option<Plan> {
-    if most_s.is_finite() && !may_step_within(scenario, pins, constants, most_s) {
-        return None;
-    }
-    running_lead(scenario, pins, constants).filter(|lead| lead.forecast.step_time_s <= most_s)
+    let lead = lead_if_in_time(scenario, pins, constants, most_s)?;
+    lead.filter(|lead| lead.forecast.step_time_s <= most_s)
 }
 
-/// Whether any layout within the GPU's capacity takes at most `most_s` a step, on a host of any
-/// size. It is much quicker than a search.
-pub(crate) fn may_step_within(
+/// `None` where no layout within the GPU's capacity takes at most `most_s` a step, on a host of any
+/// size. That is much quicker to tell than the lead, which is given otherwise.
+pub(crate) fn lead_if_in_time(
     scenario: &Scenario,
     pins: &LayoutRequest,
     constants: &Constants,
     most_s: f64,
-) -> bool {
+) -> Option<Option<Plan>> {
     let options = SearchOptions::top(1);
     let searcher = Searcher::new(scenario, pins, constants, &options);
-    !searcher.walk(Goal::InTime, 1, |walk| walk.using(1.0).within(most_s)).0.is_empty()
+    if most_s.is_finite() {
+        let found =
+            searcher.walk(Goal::InTime, 1, |walk| walk.using(1.0).within(most_s)).0.pop()?;
+        // The lead ranks no lower, unless the host is too small for one or offload is the only way.
+        let bounded =
+            searcher.walk(Goal::Fastest, 1, |walk| walk.using(1.0).within(found.ranked_s()));
+        let is_resident =
+            |plan: &Plan| plan.setup.layout.offload == pins.offload.unwrap_or(Offload::None);
+        if let Some(lead) = bounded.0.into_iter().next()
+            && (is_resident(&lead) || searcher.any_runs(OOM_ABOVE))
+        {
+            return Some(Some(lead));
+        }
+    }
+    Some(searcher.fastest(1).0.pop())
 }
 
 /// Whether some layout needs at most `most_use` of a GPU, with no offload but a pinned one.

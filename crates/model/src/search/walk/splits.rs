@@ -44,7 +44,6 @@ impl Walk<'_> {
             && self.options.prune
             && self.options.accept.is_none()
             && self.goal.is_about_time()
-            && self.pricer.overlap_always_gains()
             && self.rules.check(Step::Split, &Layout { tp_overlap: true, ..*layout }).is_ok()
     }
 
