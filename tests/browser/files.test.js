@@ -2,7 +2,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import {
-  SMALL_LINK, assert, button, downloaded, drop, figure, flopcast, kinds, pageTest, pick,
+  SMALL_LINK, add, assert, button, downloaded, drop, field, figure, fill, flopcast, kinds, pageTest, pick,
   press, scratch, settled, showTab,
 } from "./harness.js";
 
@@ -12,9 +12,9 @@ const LAYOUT = { tp: 2, pp: 1, cp: 1, micro_batch: 1 };
 const flags = (fields) => Object.entries(fields).flatMap(([name, value]) => [`--${name.replaceAll("_", "-")}`, `${value}`]);
 const forecast = (...more) => JSON.parse(flopcast("plan", ...flags(RUN), ...flags(LAYOUT), ...more, "--json")).plans[0];
 
-function megatronLog(seconds) {
+function megatronLog(seconds, gpus = 8) {
   const settings = {
-    world_size: 8, tensor_model_parallel_size: 2, pipeline_model_parallel_size: 1, bf16: "True",
+    world_size: gpus, tensor_model_parallel_size: 2, pipeline_model_parallel_size: 1, bf16: "True",
     micro_batch_size: 1, global_batch_size: 64, seq_length: 4096, use_distributed_optimizer: "True",
   };
   const step = (_, at) =>
@@ -54,6 +54,55 @@ pageTest("a log becomes a check with a plot, and its secrets are kept nowhere", 
   const kept = await page.evaluate(() => Object.values(localStorage).join());
   assert.match(kept, /"check"/);
   assert.ok(!(kept + (await page.content())).includes(SECRET));
+});
+
+const RENTED = { model: "llama3-8b", node: "aws-p5.48xlarge", nodes: 4, node_gbps: 100, fabric: "ethernet", usd_per_gpu_hour: 2 };
+// The share of the forecast that the CLI's check of train.log gives.
+function checkedShare(log, fields) {
+  writeFileSync(join(scratch, "train.log"), log);
+  const words = ["check", "--log", join(scratch, "train.log"), ...flags(fields)];
+  try { return flopcast(...words).match(/[\d.]+%/)[0]; } catch (slow) { return slow.stdout.match(/[\d.]+%/)[0]; }
+}
+
+pageTest("a log and a network test are on the plan's network", async (open) => {
+  const [page, log] = [await open(`#${new URLSearchParams(RENTED)}`), megatronLog(8, 32)];
+  await drop(page, "train.log", log);
+  await press(page.locator("dialog"), "Calibrate");
+  await page.getByText(/applies to ethernet at 12.5 Gbit/).waitFor();
+  await drop(page, "train.log", log);
+  await press(page, "Check this run");
+  const answer = await page.locator("[data-kind=Check] .answer").textContent();
+  assert.equal(answer.match(/[\d.]+%/)[0], checkedShare(log, RENTED));
+
+  const ranks = Array.from({ length: 16 }, (_, rank) =>
+    `#  Rank ${rank} Group  0 Pid 100 on node${rank >> 3} device  ${rank % 8} [0x19] NVIDIA H100 80GB HBM3`);
+  const heading = "#  size  count  type  redop  root  time  algbw  busbw #wrong  time  algbw  busbw #wrong";
+  const rows = [28, 29, 30].map((power) => {
+    const timed = `${(2 ** power / 6e3).toFixed(1)} 6.00 11.25 0`;
+    return `${2 ** power} ${2 ** power / 4} float sum -1 ${timed} ${timed}`;
+  });
+  await drop(page, "all_reduce.txt", [...ranks, heading, ...rows].join("\n"));
+  await press(page.locator("dialog"), "Calibrate");
+  assert.match(await page.locator("dialog").textContent(), /applies to ethernet at 12.5 Gbit/);
+});
+
+pageTest("a check's Read a log answers in that cell, against its fields", async (open) => {
+  const [page, log] = [await open(SMALL_LINK), megatronLog(10)];
+  const check = await add(page, "Check a run");
+  const read = async (action) => {
+    await press(check, "Read a log");
+    await page.getByLabel("Files").setInputFiles({ name: "train.log", mimeType: "text/plain", buffer: Buffer.from(log) });
+    await page.getByText("GPUs is 16 in this cell, and 8 in the log.").waitFor();
+    await press(page, action);
+    assert.deepEqual(await kinds(page), ["Plan", "Check"]);
+    return (await check.locator(".answer").textContent()).match(/[\d.]+%/)[0];
+  };
+  await pick(check, "GPU or node", "a100-sxm-80gb");
+  await fill(check, "nodes", "2");
+  const typed = { model: "llama3-8b", gpu: "a100-sxm-80gb" };
+  assert.equal(await read("Check this run"), checkedShare(log, { ...typed, nodes: 2 }));
+  assert.equal(await read("Check it with the log's values"), checkedShare(log, typed));
+  assert.equal(await field(check, "gpus").inputValue(), "8");
 });
 
 pageTest("two logs are compared, and the baseline can be swapped", async (open) => {

@@ -306,3 +306,32 @@ pageTest("only the last of many quick edits is answered on screen", async (open)
   const direct = await open(SMALL_LINK.replace("nodes=1", "nodes=4"));
   assert.equal(await page.locator(".answer").textContent(), await direct.locator(".answer").textContent());
 });
+
+pageTest("a choice that clears other fields names them, and can be undone", async (open) => {
+  const page = await open(`${SMALL_LINK}&gpu.memory_gbs=2000&model.layers=16&deadline_days=30`);
+  const message = page.locator(".notices");
+  await pick(page, "Model", "Llama 2 7B");
+  assert.match(await message.textContent(), /Cleared Model layers: 16/);
+  await pick(page, "GPU or node", "b200");
+  assert.match(await message.textContent(), /Cleared GPU memory GB.s: 2000/);
+  await press(message, "Undo");
+  assert.match(page.url(), /llama2-7b.*gpu.memory_gbs=2000/);
+  await showTab(page, "Afford");
+  await press(page.getByRole("tabpanel"), "Use");
+  assert.match(await message.textContent(), /Set Model: .* Cleared Tokens: 1B/);
+});
+
+pageTest("a picker that is left takes what was typed, or says that it did not", async (open) => {
+  const page = await open(SMALL_LINK);
+  const picker = (name) => page.getByRole("combobox", { name, exact: true });
+  await picker("Model").fill("Llama 3 70B");
+  await field(page, "tokens").focus();
+  await picker("GPU or node").fill("h200");
+  await page.keyboard.press("Tab");
+  await settled(page);
+  assert.match(page.url(), /model=llama3-70b&gpu=h200/);
+  await picker("Model").fill("qwen");
+  await field(page, "tokens").focus();
+  await page.getByText('"qwen" names no single choice').waitFor();
+  assert.match(page.url(), /model=llama3-70b/);
+});

@@ -259,3 +259,32 @@ pageTest("deleting a saved notebook makes room for the open one", async (open) =
   await page.getByText("autosave is off").waitFor({ state: "detached" });
   assert.deepEqual((await savedFiles(page)).map((file) => file.title), ["Waiting for room"]);
 });
+
+pageTest("with full storage, nothing replaces an edited notebook unasked", async (open, context) => {
+  await context.addInitScript(fillStorage);
+  const page = await open(linkTo(TWO_CELLS));
+  await note(page).fill("Unsaved");
+  const answer = async (how, act) => {
+    await Promise.all([page.waitForEvent("dialog").then((dialog) => dialog[how]()), act()]);
+    await settled(page);
+  };
+  const startAnother = () => press(page, "More").then(() => press(page, "New notebook"));
+  await answer("dismiss", startAnother);
+  await answer("dismiss", () => page.evaluate((link) => { location.hash = link; }, SMALL_LINK));
+  await press(page, "Examples");
+  await answer("dismiss", () => page.locator(".gallery button").first().click());
+  await press(page, "Notebook");
+  assert.equal(await note(page).inputValue(), "Unsaved");
+  await answer("accept", startAnother);
+  assert.deepEqual(await kinds(page), ["Plan"]);
+});
+
+pageTest("saved versions show what tells them apart", async (open) => {
+  let page;
+  for (const text of ["Ask Kim", "Ask Lee"]) {
+    page = await open(linkTo(TWO_CELLS));
+    await note(page).fill(text);
+  }
+  await savedTitles(page);
+  assert.match(await page.locator("dialog").textContent(), /Ask Lee.*Ask Kim/);
+});

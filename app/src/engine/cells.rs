@@ -37,7 +37,7 @@ fn planned(cell: &PlanCell, basis: &Basis) -> Result<(Plan, Calendar), InputErro
 #[inline(never)]
 pub fn image(cell: &PlanCell, basis: &Basis) -> Result<String, InputError> {
     let (plan, calendar) = planned(cell, basis)?;
-    Ok(flopcast_charts::summary_image(&plan, &calendar).svg)
+    Ok(flopcast_charts::summary_image(&plan, &calendar, &basis.constants).svg)
 }
 
 /// The notebook with each plan held to what it shows today. One that does not run stays open.

@@ -1,11 +1,11 @@
 //! The user's own files. Only what is parsed from them leaves here, never their text.
 
 use flopcast_fit::calibrate::{ProbeResults, Profile};
-use flopcast_fit::check::borrow_missing;
+use flopcast_fit::check::{borrow_missing, is_on_hardware_of};
 use flopcast_import::{Imported, Reader};
 use flopcast_model::observed::CollectiveTest;
 use flopcast_model::{InputError, Request, Task};
-use flopcast_notebook::{Block, Cell, CheckCell, Notebook};
+use flopcast_notebook::{Block, Cell, CheckCell, LoggedSetup, Notebook};
 use flopcast_report::calibration::profile_summary;
 use flopcast_report::{Inspection, NetworkView};
 use serde::{Deserialize, Serialize};
@@ -25,6 +25,10 @@ pub struct Reading {
     /// A plan for each job that launch files describe, and a check for each log.
     #[serde(with = "as_json")]
     pub cells: Vec<Cell>,
+    /// For the check cell that asked for a log: that check under the cell's fields, and then under
+    /// the log's, if those differ.
+    #[serde(with = "as_json")]
+    pub for_cell: Vec<CheckCell>,
     /// Whether any holds measurements.
     pub calibrates: bool,
     /// The text of a profile.
@@ -36,7 +40,12 @@ pub struct Reading {
 }
 
 #[inline(never)]
-pub fn read(files: &[File], plan: &Request, basis: &Basis) -> Result<Answer, InputError> {
+pub fn read(
+    files: &[File],
+    plan: &Request,
+    for_check: bool,
+    basis: &Basis,
+) -> Result<Answer, InputError> {
     let (mut reading, mut others) = (Reading::default(), Vec::new());
     for &(name, text) in files {
         let refused = |message: String| InputError::new("", format!("{name}: {message}"));
@@ -60,11 +69,15 @@ pub fn read(files: &[File], plan: &Request, basis: &Basis) -> Result<Answer, Inp
     }
     let (all, plan) = import_all(&others, plan, basis);
     let read = readable(&all);
-    launch_files::describe(&read, &plan, basis, &mut reading)?;
+    let logs = read.iter().filter(|(_, file)| matches!(file, Imported::Log(_))).count();
+    let fills_cell = for_check && logs == 1 && launch_files::are_one_job(&read);
+    if !fills_cell {
+        launch_files::describe(&read, &plan, basis, &mut reading)?;
+    }
     measured::describe(read, &plan, basis, &mut reading);
     for (name, imported) in all {
         let blocks = match imported {
-            Ok(imported) => reading.add(imported, &plan, basis),
+            Ok(imported) => reading.add(imported, &plan, fills_cell, basis)?,
             Err(error) => vec![Block::Problem(error)],
         };
         reading.sections.push(Section::new(name, blocks));
@@ -107,17 +120,36 @@ fn readable<'a>(all: &'a Imports) -> Vec<(&'a str, &'a Imported)> {
 impl Reading {
     /// Notes what the file offers, and returns what to show of it.
     #[inline(never)]
-    fn add(&mut self, imported: Imported, plan: &Request, basis: &Basis) -> Vec<Block> {
+    fn add(
+        &mut self,
+        imported: Imported,
+        plan: &Request,
+        fills_cell: bool,
+        basis: &Basis,
+    ) -> Result<Vec<Block>, InputError> {
         let Inspection { title, figures, setup, unresolved, mut notes } =
             Inspection::new(&imported);
         let mut blocks = vec![Block::Text(title)];
         blocks.extend((!figures.rows.is_empty()).then(|| answer::table(figures)));
         match imported {
             Imported::Model(_) => self.with_model = Some(plan.clone()),
+            Imported::Log(log) if fills_cell => {
+                let LoggedSetup { as_typed, as_logged, differences } =
+                    LoggedSetup::new(plan, &log.setup.request, &basis.catalog)?;
+                let log = Some(Box::new(log.observed));
+                let check =
+                    |request| CheckCell { request, log: log.clone(), ..CheckCell::default() };
+                self.for_cell.push(check(as_typed));
+                if !differences.is_empty() {
+                    self.for_cell.push(check(as_logged));
+                    let title = "The cell and the log differ".into();
+                    blocks.push(Block::List { title, items: differences });
+                }
+            }
             Imported::Log(log) => {
                 self.calibrates = true;
                 let mut request = log.setup.request;
-                notes.splice(0..0, borrowed_note(&mut request, plan));
+                notes.splice(0..0, borrowed_note(&mut request, plan, basis));
                 let log = Some(Box::new(log.observed));
                 self.cells.push(Cell::Check(CheckCell { request, log, ..CheckCell::default() }));
             }
@@ -136,20 +168,26 @@ impl Reading {
             notes.push(format!("Read: {}.", pairs.join(", ")));
         }
         blocks.push(answer::list(notes));
-        blocks
+        Ok(blocks)
     }
 }
 
-/// A test against what its network should reach. It is the plan's node where the GPUs agree.
+/// The hardware that a test on `gpu` ran on: the plan's, where the GPUs agree. It knows its own size.
+pub fn tested_hardware(gpu: Option<String>, plan: &Request, basis: &Basis) -> Request {
+    let mut hardware = Request::default();
+    hardware.cluster.gpu = gpu;
+    borrow_missing(&mut hardware, plan, &basis.catalog);
+    hardware.clear_changes("model");
+    hardware.workload.model = None;
+    let cluster = &mut hardware.cluster;
+    (cluster.nodes, cluster.gpus, cluster.gpus_per_node) = (None, None, None);
+    hardware
+}
+
+/// A test against what its network should reach.
 #[inline(never)]
 fn network(test: &CollectiveTest, plan: &Request, basis: &Basis) -> Vec<Block> {
-    let mut hardware = Request::default();
-    let planned = plan.scenario(&basis.catalog).map(|scenario| scenario.cluster.gpu.id.clone());
-    if test.gpu.is_none() || test.gpu == planned.ok() {
-        hardware.cluster = plan.cluster.clone();
-        let cluster = &mut hardware.cluster;
-        (cluster.nodes, cluster.gpus, cluster.gpus_per_node) = (None, None, None);
-    }
+    let hardware = tested_hardware(test.gpu.clone(), plan, basis);
     match NetworkView::new(test, &hardware, basis.planner()) {
         Ok(view) => {
             let sizes = answer::table(view.sizes_table());
@@ -164,10 +202,16 @@ fn network(test: &CollectiveTest, plan: &Request, basis: &Basis) -> Vec<Block> {
 }
 
 /// Gives `request` the model and hardware of `plan` where it has none, and says so.
-pub fn borrowed_note(request: &mut Request, plan: &Request) -> Option<String> {
-    let parts: Vec<_> = borrow_missing(request, plan).iter().map(|part| part.name).collect();
-    (!parts.is_empty()).then(|| {
+pub fn borrowed_note(request: &mut Request, plan: &Request, basis: &Basis) -> Vec<String> {
+    let parts = borrow_missing(request, plan, &basis.catalog);
+    let parts: Vec<_> = parts.iter().map(|part| part.name).collect();
+    let taken = (!parts.is_empty()).then(|| {
         let parts = parts.join(" or ");
         format!("The file does not say {parts}, so your plan's is taken. Check it in the new cell.")
-    })
+    });
+    let other = (!is_on_hardware_of(request, plan, &basis.catalog)).then(|| {
+        "The file names other hardware than your plan, so the plan's network and price are not taken."
+            .into()
+    });
+    taken.into_iter().chain(other).collect()
 }

@@ -16,6 +16,11 @@ pub fn only_job(files: &[File]) -> Option<Merged> {
     (!launches.is_empty() && job.conflicts.is_empty()).then_some(job)
 }
 
+/// Whether a log beside the files gets all that they say.
+pub fn are_one_job(files: &[File]) -> bool {
+    of_kind(files, "launch").is_empty() || only_job(files).is_some()
+}
+
 /// Files that contradict each other are of different jobs, and get a plan each.
 #[inline(never)]
 pub fn describe(
@@ -35,7 +40,7 @@ pub fn describe(
     }
     for parts in launches.chunks(together) {
         let mut job = with_models(parts, files)?;
-        notes.extend(borrowed_note(&mut job.request, plan));
+        notes.extend(borrowed_note(&mut job.request, plan, basis));
         let request = job.over(Request::default(), &basis.catalog)?;
         notes.extend(
             job.unsettled(&request).iter().map(|error| format!("{error} in the new cell.")),

@@ -24,7 +24,7 @@ pub fn describe(mut files: Vec<File>, plan: &Request, basis: &Basis, reading: &m
         _ => ("Performance summary".into(), 0),
     };
     let (baseline, measured) =
-        (runs_in(&files[..baselines], plan), runs_in(&files[baselines..], plan));
+        (runs_in(&files[..baselines], plan, basis), runs_in(&files[baselines..], plan, basis));
     let mut blocks = match measured.only().zip(baseline.only()) {
         Some((run, before)) => {
             comparison(run, before, basis).unwrap_or_else(|error| vec![Block::Problem(error)])
@@ -44,7 +44,7 @@ pub fn describe(mut files: Vec<File>, plan: &Request, basis: &Basis, reading: &m
     reading.sections.push(Section::new(&title, blocks));
 }
 
-fn runs_in(files: &[File], plan: &Request) -> RunSet {
+fn runs_in(files: &[File], plan: &Request, basis: &Basis) -> RunSet {
     let mut set = RunSet::default();
     for &(name, imported) in files {
         let shown = match imported {
@@ -57,7 +57,9 @@ fn runs_in(files: &[File], plan: &Request) -> RunSet {
             }
             whole => whole.clone(),
         };
-        if let Err(error) = set.add(name, shown, &|run| Ok(run.borrowing_from(plan))) {
+        if let Err(error) =
+            set.add(name, shown, &|run| Ok(run.borrowing_from(plan, &basis.catalog)))
+        {
             set.errors.push(format!("{name}: {}", error.message));
         }
     }

@@ -70,6 +70,8 @@ pub enum Question {
     Read {
         names: Vec<String>,
         request: Request,
+        /// Whether `request` is that of a check cell, which a log is to go into.
+        for_check: bool,
     },
     Calibrate {
         names: Vec<String>,
@@ -144,8 +146,8 @@ fn work_out(
         Question::Runs { query, first, count } => query.page(first, count),
         Question::RunsCsv(query) => Answer::Text(query.csv()),
         Question::Accuracy { width } => Answer::Sections(accuracy::sections(width)),
-        Question::Read { names, request } => {
-            files::read(&Vec::from_iter(names.iter().zip(texts)), &request, basis)?
+        Question::Read { names, request, for_check } => {
+            files::read(&Vec::from_iter(names.iter().zip(texts)), &request, for_check, basis)?
         }
         Question::Calibrate { names, request, checks } => {
             let files = Vec::from_iter(names.iter().zip(texts));

@@ -37,6 +37,8 @@ pub fn first_notebook() -> Notebook {
 #[derive(Clone, PartialEq)]
 pub enum Dialog {
     Files,
+    /// The same, for a log that goes into this check cell.
+    Log(Key),
     Library,
     /// A link to copy.
     Share(String),
@@ -116,6 +118,7 @@ impl App {
     pub fn drop_typing(&self, earlier: &Document) {
         let field = self.history.read_untracked().typed_field();
         self.edit(&field, &|document| document.clone_from(earlier));
+        self.withdraw_notice_since(earlier);
     }
 
     fn commit(&self, document: Document, is_new_step: bool) {

@@ -9,6 +9,9 @@ use super::document::{Document, History};
 use super::library::{self, NOTEBOOKS};
 use super::{App, first_notebook};
 
+const LEAVE: &str = "Your notebook is not saved, because this browser's storage is full or \
+    blocked. Leave it anyway? To keep it, cancel and use Save as a file.";
+
 /// The latest notebook that opens, of those whose keys start with `prefix`.
 fn latest(prefix: &str) -> Option<Notebook> {
     library::saved(prefix).iter().find_map(|saved| Notebook::from_json(&saved.text).ok())
@@ -30,7 +33,12 @@ impl App {
 
     pub fn follow_address(&self) {
         if let Some(notebook) = self.read_address() {
-            self.revisit(notebook, address::work());
+            let work = address::work();
+            let is_other_work = work != self.autosave.read_value().id;
+            if is_other_work && !self.may_leave() {
+                return self.show_address(true);
+            }
+            self.revisit(notebook, work);
         }
         self.show_address(false);
     }
@@ -89,8 +97,19 @@ impl App {
 
     /// Opens another notebook. The one that was open stays saved, and Back returns to it.
     pub fn open(&self, notebook: Notebook) {
-        self.load(notebook);
-        self.go_to(Page::Notebook);
+        if self.may_leave() {
+            self.load(notebook);
+            self.go_to(Page::Notebook);
+        }
+    }
+
+    /// Asks before edits that storage had no room for go off the screen.
+    fn may_leave(&self) -> bool {
+        if self.has_unsaved_work() {
+            // Another tab may have made room.
+            self.save();
+        }
+        !self.has_unsaved_work() || window().confirm_with_message(LEAVE).unwrap_or(false)
     }
 
     pub fn go_to(&self, page: Page) {

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use flopcast_model::Request;
-use flopcast_notebook::Cell;
 use leptos::prelude::*;
 
 use super::App;
@@ -18,7 +17,7 @@ pub struct Notice {
 /// What a message tells of. Its Undo takes back that alone, whatever was edited since.
 #[derive(Clone)]
 pub enum Undo {
-    /// A cell was deleted, or a plan's fields were changed.
+    /// A cell was deleted, or a cell's fields were changed.
     Edit { before: Document, after: Document },
     /// This profile went out of use.
     Profile(String),
@@ -40,6 +39,14 @@ impl App {
         let after = self.document.get_untracked();
         if after != before {
             self.tell_with_undo(text, Undo::Edit { before, after });
+        }
+    }
+
+    /// For an edit that was made to `earlier`, and has been dropped.
+    pub(super) fn withdraw_notice_since(&self, earlier: &Document) {
+        let undo = self.notice.get_untracked().and_then(|notice| notice.undo);
+        if matches!(undo, Some(Undo::Edit { before, .. }) if before == *earlier) {
+            self.notice.set(None);
         }
     }
 
@@ -67,9 +74,14 @@ fn without_edit(mut now: Document, before: &Document, after: &Document) -> Docum
                     before.cells[..place].iter().rev().find_map(|cell| now.place_of(cell.0));
                 now.cells.insert(above.map_or(0, |above| above + 1), (*key, old.clone()));
             }
-            (Cell::Plan(old), Some(Cell::Plan(new)), Some(at)) if old != new => {
-                if let Cell::Plan(plan) = Arc::make_mut(&mut now.cells[at].1) {
-                    plan.request = with_later_edits(&old.request, &new.request, &plan.request);
+            (old, Some(new), Some(at)) if old != new => {
+                let requests = Arc::make_mut(&mut now.cells[at].1).requests_mut();
+                let edits = old.requests().into_iter().zip(new.requests());
+                // A comparison that gained or lost a plan no longer lines up.
+                if requests.len() == edits.len() {
+                    for (request, (old, new)) in requests.into_iter().zip(edits) {
+                        *request = with_later_edits(old, new, request);
+                    }
                 }
             }
             _ => {}

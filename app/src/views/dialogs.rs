@@ -9,6 +9,9 @@ use super::{files, saved};
 use crate::state::{Dialog, address, app};
 use crate::views::html::{ElementRef, all, dynamic, el};
 
+const NO_PROFILE: &str = " Your profile is not in it. Send that too, by Save profile, \
+    for others to get your calibrated figures.";
+
 pub fn dialog() -> AnyView {
     let app = app();
     let frame = ElementRef::new();
@@ -26,6 +29,7 @@ pub fn dialog() -> AnyView {
     let content = move |dialog| {
         let (title, body) = match dialog {
             Dialog::Files => ("Open a file", files::opener()),
+            Dialog::Log(_) => ("Read a log", files::opener()),
             Dialog::Library => ("Saved in this browser", saved::saved()),
             Dialog::Share(fragment) => ("Share a link", link(address::with_fragment(&fragment))),
         };
@@ -53,7 +57,11 @@ fn link(address: String) -> AnyView {
     let about = "The link holds everything itself, with each plan's layout, price and forecast as \
         they are today. Nothing is uploaded.";
     all([
-        el("p").text(about),
+        el("p").text(about).text(if app().profile.read_untracked().is_empty() {
+            ""
+        } else {
+            NO_PROFILE
+        }),
         el("input")
             .attr("readonly", "")
             .attr("aria-label", "Link")

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use flopcast_model::Request;
 use flopcast_notebook::{Cell, CheckCell, PlanCell};
 use flopcast_report::calibration::profile_summary;
 use js_sys::Array;
@@ -17,6 +18,7 @@ use crate::browser::{download, is_in_text, listen};
 use crate::engine::{Answer, Question, Reading};
 use crate::state::address::Page;
 use crate::state::answer::{Live, refusal_text};
+use crate::state::document::Key;
 use crate::state::workers::{self, Ticket};
 use crate::state::{Dialog, app, profile};
 use crate::views::html::{all, dynamic, el};
@@ -74,12 +76,29 @@ fn read(files: Files) {
     if files.is_empty() {
         return;
     }
-    let request = current_request(&app().document.read_untracked());
-    ask(files, &|names| Question::Read { names, request: request.clone() });
+    let (request, for_check) = (lender(), asking_cell().is_some());
+    ask(files, &|names| Question::Read { names, request: request.clone(), for_check });
+}
+
+/// The check cell that opened the dialog.
+fn asking_cell() -> Option<Key> {
+    match app().dialog.get_untracked() {
+        Some(Dialog::Log(key)) => Some(key),
+        _ => None,
+    }
+}
+
+/// The request that fills in what files do not say.
+fn lender() -> Request {
+    let document = app().document.read_untracked();
+    match asking_cell().and_then(|key| document.cell(key)).map(|cell| &**cell) {
+        Some(Cell::Check(check)) => check.request.clone(),
+        _ => current_request(&document),
+    }
 }
 
 fn calibrate(files: Files, checks: Vec<CheckCell>) {
-    let request = current_request(&app().document.read_untracked());
+    let request = lender();
     ask(files, &|names| Question::Calibrate {
         names,
         request: request.clone(),
@@ -97,7 +116,7 @@ pub fn calibrate_to(cell: &Cell) {
 fn ask(files: Files, question: &dyn Fn(Vec<String>) -> Question) {
     let (app, live) = (app(), app().reading);
     OPEN.take().1.into_iter().for_each(Ticket::cancel);
-    if app.dialog.get_untracked() != Some(Dialog::Files) {
+    if !matches!(app.dialog.get_untracked(), Some(Dialog::Files | Dialog::Log(_))) {
         app.dialog.set(Some(Dialog::Files));
     }
     if files.iter().map(|file| file.1.size()).sum::<f64>() > LARGEST_MIB * f64::from(1 << 20) {
@@ -180,7 +199,15 @@ fn closing(label: &str, act: impl Fn() + 'static) -> Button {
 fn reading_view(reading: &Reading) -> AnyView {
     let app = app();
     let mut actions = Vec::new();
-    if let Some(first) = reading.cells.first() {
+    if let Some(key) = asking_cell().filter(|_| !reading.for_cell.is_empty()) {
+        let ways = [("Check this run", "primary"), ("Check it with the log's values", "")];
+        for ((label, class), check) in ways.into_iter().zip(reading.for_cell.clone()) {
+            let fill = move |cell: &mut Cell| {
+                *cell = Cell::Check(CheckCell { title: cell.title().into(), ..check.clone() });
+            };
+            actions.push(closing(label, move || app.edit_cell(key, "", &fill)).class(class));
+        }
+    } else if let Some(first) = reading.cells.first() {
         let cells = reading.cells.clone();
         let label =
             if matches!(first, Cell::Check(_)) { "Check this run" } else { "Plan this setup" };

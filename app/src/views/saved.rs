@@ -43,14 +43,19 @@ fn notebooks(deleted: Trigger) -> AnyView {
         }
     }
     let rows = |(title, mut earlier): (String, Vec<Version>)| {
-        let latest = notebook_row(&title, &earlier.remove(0), deleted);
+        let newest = earlier.remove(0);
+        let latest = notebook_row(&title, &newest, earlier.first(), deleted);
         if earlier.is_empty() {
             return latest;
         }
         let summary = text(&counted(earlier.len() as u32, "earlier version"));
         let open = RwSignal::new(earlier.len() <= VERSIONS_ON_SHOW);
         let rows = move || {
-            let rows = earlier.iter().map(|version| notebook_row(&title, version, deleted));
+            let later = [&newest].into_iter().chain(&earlier);
+            let rows = earlier
+                .iter()
+                .zip(later)
+                .map(|(version, later)| notebook_row(&title, version, Some(later), deleted));
             el("ul.offers").children(rows).view()
         };
         all([latest, el("li").child(fold("versions", summary, open, Box::new(rows))).view()])
@@ -66,14 +71,22 @@ fn title_of(notebook: &Notebook) -> String {
     }
 }
 
-fn notebook_row(title: &str, (saved, notebook): &Version, deleted: Trigger) -> AnyView {
+/// It shows what tells the version from its `neighbour`.
+fn notebook_row(
+    title: &str,
+    (saved, notebook): &Version,
+    neighbour: Option<&Version>,
+    deleted: Trigger,
+) -> AnyView {
+    let pair = notebook.as_ref().zip(neighbour.and_then(|other| other.1.as_ref()));
+    let lines = pair.map(|(own, other)| own.set_apart_from(other)).unwrap_or_default();
     let size = notebook.as_ref().map(|notebook| counted(notebook.cells.len() as u32, "cell"));
     let (is_readable, notebook) = (notebook.is_some(), notebook.clone());
     let open = move || {
         app().dialog.set(None);
         notebook.iter().for_each(|notebook| app().open(notebook.clone()));
     };
-    row(title, size, saved, vec![button("Open", open).enabled(is_readable.into())], deleted)
+    row(title, size, &lines, saved, vec![button("Open", open).enabled(is_readable.into())], deleted)
 }
 
 fn profiles(deleted: Trigger) -> AnyView {
@@ -93,7 +106,7 @@ fn profiles(deleted: Trigger) -> AnyView {
             button("Use", put_in_use).enabled(title.is_ok().into()),
             button("Save profile", move || profile::save_as_file(&downloaded)),
         ];
-        row(title.as_deref().unwrap_or(UNREADABLE), None, saved, actions, deleted)
+        row(title.as_deref().unwrap_or(UNREADABLE), None, &[], saved, actions, deleted)
     };
     all([
         el("h3").text("Profiles that are not in use"),
@@ -104,6 +117,7 @@ fn profiles(deleted: Trigger) -> AnyView {
 fn row(
     title: &str,
     size: Option<String>,
+    lines: &[String],
     saved: &Saved,
     actions: Vec<Button>,
     deleted: Trigger,
@@ -120,8 +134,9 @@ fn row(
     };
     let detail = size.map_or(date.clone(), |size| format!("{size} · {date}"));
     let about = el("p").child(el("strong").text(title)).child(el("br"));
+    let lines = lines.iter().flat_map(|line| [el("br"), el("small").text(line)]);
     el("li")
-        .child(about.child(el("small").text(&detail)))
+        .child(about.child(el("small").text(&detail)).children(lines))
         .children(actions.into_iter().map(|action| action.class("small").view()))
         .child(icon_button(Icon::Delete, "Delete", delete))
         .view()

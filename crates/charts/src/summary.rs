@@ -1,7 +1,8 @@
 //! A plan on one card, to paste into a chat.
 
-use flopcast_model::Plan;
 use flopcast_model::planning::Calendar;
+use flopcast_model::{Constants, Plan};
+use flopcast_report::calibration::profile_note;
 use flopcast_report::{
     format, headline, layout_summary, parallel_summary, title, workload_summary,
 };
@@ -18,10 +19,11 @@ const MARGIN: i32 = 32;
 const INNER: i32 = WIDTH - 2 * MARGIN;
 const COLUMNS: usize = 4;
 const FIGURE_PX: i32 = 88;
+const LINE_PX: i32 = 20;
 const PAPER: RGBAColor = RGBAColor(0xff, 0xff, 0xff, 1.0);
 
 /// It has its own background and fixed colours, so that it looks the same as a PNG.
-pub fn summary_image(plan: &Plan, calendar: &Calendar) -> Chart {
+pub fn summary_image(plan: &Plan, calendar: &Calendar, constants: &Constants) -> Chart {
     let (setup, forecast) = (&plan.setup, &plan.forecast);
     let figures = headline(plan, calendar);
     let bar_top = 156 + figures.len().div_ceil(COLUMNS) as i32 * FIGURE_PX;
@@ -29,7 +31,9 @@ pub fn summary_image(plan: &Plan, calendar: &Calendar) -> Chart {
         .map(|(name, paint, spent)| (name, paint, spent.total_s() / forecast.step_time_s));
     let keys =
         shares.map(|(name, paint, share)| (format!("{name} {}", format::percent(share)), paint));
-    let (legend, height) = (Legend::new(keys.into(), INNER), bar_top + 92);
+    let profile = profile_note(setup, constants).filter(|_| forecast.calibrated);
+    let height = bar_top + 92 + if profile.is_some() { LINE_PX } else { 0 };
+    let legend = Legend::new(keys.into(), INNER);
 
     let chart = Canvas::draw_image(WIDTH, height, &|canvas| {
         canvas.rect((0, 0), (WIDTH, height), PAPER);
@@ -56,6 +60,9 @@ pub fn summary_image(plan: &Plan, calendar: &Calendar) -> Chart {
         let credit =
             concat!("Forecast by flopcast ", env!("CARGO_PKG_VERSION"), ", with 80% ranges");
         write(credit, (MARGIN, height - 24), MUTED, small);
+        if let Some(profile) = &profile {
+            write(profile, (MARGIN, height - 24 - LINE_PX), INK, small);
+        }
         let mut x = MARGIN;
         for (_, paint, share) in shares {
             let length = (share * f64::from(INNER)) as i32;

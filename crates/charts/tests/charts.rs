@@ -94,7 +94,8 @@ fn every_chart_keeps_its_marks_inside_it_and_follows_the_theme() {
         }
     }
     let plan = plan(PIPELINED);
-    let summary = summary_image(&plan, &plan.calendar(&request("tokens=1T").job).unwrap());
+    let summary =
+        summary_image(&plan, &plan.calendar(&request("tokens=1T").job).unwrap(), constants());
     assert!(summary.svg.contains("Cost") && !summary.svg.contains("currentColor"));
     std::fs::write(concat!(env!("CARGO_TARGET_TMPDIR"), "/charts.html"), page + &summary.svg)
         .unwrap();

@@ -51,6 +51,28 @@ impl Cell {
         }
     }
 
+    pub fn requests(&self) -> Vec<&Request> {
+        match self {
+            Self::Plan(PlanCell { request, .. })
+            | Self::Sweep(SweepCell { request, .. })
+            | Self::Clusters(ClustersCell { request, .. })
+            | Self::Check(CheckCell { request, .. }) => vec![request],
+            Self::Comparison(cell) => cell.plans.iter().map(|plan| &plan.request).collect(),
+            Self::Note(_) => Vec::new(),
+        }
+    }
+
+    pub fn requests_mut(&mut self) -> Vec<&mut Request> {
+        match self {
+            Self::Plan(PlanCell { request, .. })
+            | Self::Sweep(SweepCell { request, .. })
+            | Self::Clusters(ClustersCell { request, .. })
+            | Self::Check(CheckCell { request, .. }) => vec![request],
+            Self::Comparison(cell) => cell.plans.iter_mut().map(|plan| &mut plan.request).collect(),
+            Self::Note(_) => Vec::new(),
+        }
+    }
+
     /// Its title, or without one its kind.
     pub fn heading(&self) -> &str {
         if self.title().is_empty() { self.kind() } else { self.title() }
@@ -105,6 +127,9 @@ pub struct Shared {
     /// The layout that search chose, the price and the main defaults.
     pub kept: Request,
     pub forecast: Headline,
+    /// Whether the sender's profile bore on the forecast.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub calibrated: bool,
 }
 
 /// The figures at the top of a plan.

@@ -2,10 +2,12 @@
 
 mod bounded;
 mod document;
+mod edits;
 mod error;
 mod examples;
 mod file;
 mod link;
+mod logged;
 mod markdown;
 mod output;
 mod quote;
@@ -14,10 +16,12 @@ mod share;
 mod values;
 
 pub use document::*;
+pub use edits::{as_typed, values_cleared, values_set};
 pub use error::OpenError;
 pub use examples::{EXAMPLES, Example};
 pub use file::{LARGEST_FILE_BYTES, MOST_CELLS, VERSION};
 pub use link::Link;
+pub use logged::LoggedSetup;
 pub use markdown::markdown;
 pub use output::{Block, Output};
 pub use quote::tie_price_to_gpu;

@@ -97,6 +97,7 @@ impl PlanCell {
                     Some((format!("was.{name}"), figure?.to_string()))
                 }),
             );
+            pairs.extend(shared.calibrated.then(|| ("was.calibrated".into(), "true".into())));
             pairs.push(("was.release".into(), shared.release.clone()));
         }
         form_urlencoded::Serializer::for_suffix(String::from("#"), 1).extend_pairs(pairs).finish()
@@ -144,6 +145,10 @@ impl Shared {
         let past = &mut self.forecast;
         match name {
             "release" => self.release = text.into(),
+            "calibrated" => {
+                let refused = |_| InputError::new("was.calibrated", Kind::Switch.expected(text));
+                self.calibrated = text.parse().map_err(refused)?;
+            }
             "step_time_s" => past.step_time_s = figure()?,
             "tokens_per_s_per_gpu" => past.tokens_per_s_per_gpu = figure()?,
             "peak_memory_gib" => past.peak_memory_gib = figure()?,

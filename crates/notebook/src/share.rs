@@ -48,17 +48,39 @@ impl PlanCell {
             // Opening a field cannot fail.
             let _ = kept.set(&pinned, "");
         }
-        let shared =
-            Shared { release: RELEASE.into(), kept, forecast: Headline::new(plan, calendar) };
+        let (forecast, calibrated) = (Headline::new(plan, calendar), plan.forecast.calibrated);
+        let shared = Shared { release: RELEASE.into(), kept, forecast, calibrated };
         Self { shared: Some(Box::new(shared)), ..self.clone() }
+    }
+
+    /// How profiles bear on [`Self::then_and_now`], if any does.
+    pub fn profiles_then_and_now(&self, plan: &Plan) -> Option<&'static str> {
+        Some(match (self.shared.as_ref()?.calibrated, plan.forecast.calibrated) {
+            (true, false) => {
+                "The sender's forecast was calibrated, and this one is not: a link does not carry \
+                 a profile. Ask the sender for its file."
+            }
+            (false, true) => {
+                "Your profile calibrates this forecast. The link's is not marked as calibrated."
+            }
+            (true, true) => {
+                "Each forecast is calibrated, and the sender's profile may not be yours."
+            }
+            (false, false) => return None,
+        })
     }
 
     /// The shared forecast beside today's, where they differ.
     pub fn then_and_now(&self, plan: &Plan, calendar: &Calendar) -> Option<Table> {
         let shared = self.shared.as_ref()?;
         let (then, now) = (shared.forecast, Headline::new(plan, calendar));
-        let header =
-            ["", &format!("As shared ({})", shared.release), &format!("Now ({RELEASE})"), "Change"];
+        let mark = |calibrated| if calibrated { ", calibrated" } else { "" };
+        let header = [
+            "",
+            &format!("As shared ({}{})", shared.release, mark(shared.calibrated)),
+            &format!("Now ({RELEASE}{})", mark(plan.forecast.calibrated)),
+            "Change",
+        ];
         let (mut table, mut differs) = (Table::new(&header), false);
         let mut row =
             |label: &str, figure: fn(&Headline) -> Option<f64>, show: fn(f64) -> String| {

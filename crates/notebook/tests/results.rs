@@ -155,3 +155,48 @@ fn a_check_passes_at_its_forecast_and_gives_causes_at_a_third_of_it() {
         assert_eq!(check(seconds).problems().next().unwrap().field, "step_time_s");
     }
 }
+
+#[test]
+fn calibrated_figures_say_so_in_a_report_an_image_and_a_link() {
+    let of_profile = flopcast_model::Calibrated {
+        gpu: "h100-sxm".into(),
+        network: None,
+        framework: None,
+        most_gpus: None,
+        constants: Constants { reserve: constants().reserve * 1.1, ..constants().clone() },
+    };
+    let calibrated = Constants { calibrated: vec![of_profile], ..constants().clone() };
+    let context = Context { planner: Planner::new(catalog(), &calibrated), width: 560 };
+    let (asked, mark) = (request(&format!("{SMALL} tokens=1B")), "Calibrated by the profile of");
+    let plan = PlanCell::new(asked.clone());
+    let (field, values) = ("tp".into(), vec!["2".into()]);
+    for cell in [
+        Cell::Plan(plan.clone()),
+        Cell::Comparison(ComparisonCell { plans: vec![plan.clone(); 2], ..Default::default() }),
+        Cell::Sweep(SweepCell { request: asked.clone(), field, values, ..Default::default() }),
+        Cell::Clusters(ClustersCell { request: asked.clone(), ..Default::default() }),
+    ] {
+        let output = run(&cell, &context, &mut |_| {});
+        let report = markdown(&Notebook { title: String::new(), cells: vec![cell] }, &[output]);
+        assert_eq!(report.matches(mark).count(), 1, "{report}");
+    }
+
+    let sent = context.planner.best(&asked).unwrap();
+    let calendar = sent.calendar(&asked.job).unwrap();
+    assert!(flopcast_charts::summary_image(&sent, &calendar, &calibrated).svg.contains(mark));
+    let link = plan.shared_as(&sent, &calendar, catalog()).to_link();
+    let opened = Notebook::from(Link::parse(&link).unwrap().unwrap());
+    let report = markdown(&opened, &[result(&opened.cells[0])]);
+    assert!(report.contains("The sender's forecast was calibrated"), "{report}");
+}
+
+#[test]
+fn a_log_goes_under_the_fields_of_its_cell_and_each_difference_is_named() {
+    let cell = request("model=llama3-8b gpu=a100-sxm-80gb nodes=4 seq_len=4096");
+    let read = |log| LoggedSetup::new(&cell, &request(log), catalog()).unwrap();
+    assert!(read("gpus=32 seq_len=4096 tp=2").differences.is_empty());
+    let other = read("gpus=32 seq_len=2048 tp=2 global_batch=64");
+    assert_eq!(other.differences, ["Sequence length is 4096 in this cell, and 2048 in the log."]);
+    assert_eq!((other.as_typed.workload.seq_len, other.as_typed.layout.tp), (Some(4096), Some(2)));
+    assert_eq!(other.as_logged.workload.seq_len, Some(2048));
+}

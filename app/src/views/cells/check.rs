@@ -42,7 +42,7 @@ pub fn body(handle: Handle) -> AnyView {
     let help = "Seconds for one optimizer step, once the run is steady";
     let step_time = Field::new("step_time_s", "Measured step time", help, typed, commit);
     let is_measured = Signal::derive(move || shown.get().is_some());
-    let read = button("Read a log", || app().dialog.set(Some(Dialog::Files)));
+    let read = button("Read a log", move || app().dialog.set(Some(Dialog::Log(handle.key))));
     let calibrate = button("Calibrate", move || files::calibrate_to(&handle.cell.get_untracked()));
     let measurement = el("div.wide.stack.tight")
         .child(step_time.view())

@@ -2,12 +2,12 @@
 
 use flopcast_model::Request;
 use flopcast_model::fields::{Kind, Value};
-use flopcast_notebook::{Cell, SweepCell, split_values};
+use flopcast_notebook::{Cell, SweepCell, as_typed, split_values};
 use leptos::prelude::*;
 
 use super::{Handle, current_request};
 use crate::state::document::Document;
-use crate::views::form::{Choice, Field, Picker, all_fields, as_typed, label, split};
+use crate::views::form::{Choice, Field, Picker, all_fields, label, split};
 use crate::views::html::el;
 
 pub fn start(document: &Document) -> Cell {
@@ -62,15 +62,13 @@ pub fn body(handle: Handle) -> AnyView {
     };
     let commit = Callback::new(move |text: String| {
         let field = untrack(sweep).field;
-        let values = split_values(&text);
-        for value in &values {
-            Request::default().set(&field, value).map_err(|error| error.message)?;
-        }
+        let values = split_values(&field, &text).map_err(|error| error.message)?;
         set("values", field, values);
         Ok(())
     });
     let typed = Signal::derive(move || sweep().values.join(", "));
-    let values = Field::new("values", "Values", "With commas between them", typed, commit);
+    let values =
+        Field::new("values", "Values", "With a comma and a space between them", typed, commit);
 
     let panel = handle.panel();
     let editor = handle.editor(panel);

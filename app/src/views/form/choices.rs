@@ -98,7 +98,7 @@ impl Editor {
             let mut request = self.request.get_untracked();
             request.clear_changes("model");
             request.workload.model = Some(id);
-            self.replace(request);
+            self.pick(request);
         });
         let problem = self.problem(vec!["model".into()]);
         Picker { label: "Model", choices: models, shown, help, problem, pick }.view()
@@ -135,7 +135,7 @@ impl Editor {
             request.clear_changes("node");
             request.cluster.gpu = choice.strip_prefix("gpu ").map(String::from);
             request.cluster.node = choice.strip_prefix("node ").map(String::from);
-            self.replace(request);
+            self.pick(request);
         });
         let problem = self.problem(vec!["gpu".into(), "node".into()]);
         let choices = if may_be_open { any_hardware } else { hardware };

@@ -7,11 +7,11 @@ mod picker;
 mod typing;
 
 use flopcast_data::catalog;
-use flopcast_model::fields::{self, Kind, Record, Value, parse_amount};
+use flopcast_model::fields::{self, Kind, Record, Value};
 use flopcast_model::{
     Architecture, Gpu, InputError, Layout, LayoutRequest, Node, Request, Scenario,
 };
-use flopcast_notebook::tie_price_to_gpu;
+use flopcast_notebook::{as_typed, tie_price_to_gpu, values_cleared, values_set};
 use flopcast_report::format;
 use leptos::prelude::*;
 
@@ -80,8 +80,34 @@ impl Editor {
         if name == "usd_per_gpu_hour" {
             self.requote(&mut request);
         }
-        self.change.run((name.into(), request));
+        let mut in_sight: Vec<&str> = self.on_show.get_value();
+        in_sight.extend([name, "priced_gpu"]);
+        self.change_and_tell(name, request, &in_sight);
         Ok(())
+    }
+
+    /// Takes a picker's choice, which may drop the changes to the entry that it replaces.
+    fn pick(self, request: Request) {
+        self.change_and_tell("", request, &["gpu", "node"]);
+    }
+
+    /// Names what the edit clears beside the fields `in_sight`, with an Undo.
+    fn change_and_tell(self, typed_in: &str, request: Request, in_sight: &[&str]) {
+        let change = || self.change.run((typed_in.into(), request.clone()));
+        match values_cleared(&self.request.get_untracked(), &request, in_sight) {
+            Some(cleared) => app().announced(&format!("Cleared {cleared}."), &change),
+            None => change(),
+        }
+    }
+
+    /// Takes an offered plan, and names every field that this changes.
+    pub fn adopt(self, request: Request) {
+        let before = self.request.get_untracked();
+        let set = values_set(&before, &request).map(|set| format!(" Set {set}."));
+        let cleared = values_cleared(&before, &request, &[]).map(|all| format!(" Cleared {all}."));
+        let text =
+            format!("Plan changed.{}{}", set.unwrap_or_default(), cleared.unwrap_or_default());
+        app().announced(&text, &|| self.replace(request.clone()));
     }
 
     /// A price that was just typed is for the hardware that is named, or else for the GPU that the
@@ -148,17 +174,6 @@ impl Editor {
             "gpu" => scenario.cluster.gpu.get(field),
             _ => scenario.cluster.node?.get(field),
         }
-    }
-}
-
-/// A value as people type it: `15T` rather than its fourteen digits.
-pub fn as_typed(value: &Value, kind: Kind) -> String {
-    match *value {
-        Value::Number(number) if kind == Kind::Amount && number >= 1e6 => {
-            let short = format::amount(number);
-            if parse_amount(&short) == Some(number) { short } else { value.to_string() }
-        }
-        _ => value.to_string(),
     }
 }
 

@@ -19,14 +19,19 @@ fn letters(text: &str) -> String {
     text.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect()
 }
 
+impl Choice {
+    fn names(&self) -> [String; 2] {
+        [letters(&self.title), letters(self.id.rsplit(' ').next().unwrap_or_default())]
+    }
+}
+
 /// The choices that hold every typed word. Those that hold the words together come first.
 fn matching(choices: Vec<Choice>, typed: &str) -> Vec<Choice> {
     let whole = letters(typed);
     let words: Vec<String> = typed.split_whitespace().map(letters).collect();
     let mut ranks: [Vec<Choice>; 3] = Default::default();
     for choice in choices {
-        let names =
-            [letters(&choice.title), letters(choice.id.rsplit(' ').next().unwrap_or_default())];
+        let names = choice.names();
         let all = [names.join(" "), letters(&choice.detail)].join(" ");
         if names.contains(&whole) {
             ranks[0].push(choice);
@@ -58,6 +63,8 @@ impl Picker {
         let open = RwSignal::new(false);
         let typed = RwSignal::new(None::<String>);
         let marked = RwSignal::new(0usize);
+        // Text that was left without a choice, and the choice that stayed.
+        let abandoned = RwSignal::new(None::<(String, String)>);
         let found = Memo::new(move |_| match open.get() {
             true => matching(choices(), &typed.get().unwrap_or_default()),
             false => Vec::new(),
@@ -67,6 +74,7 @@ impl Picker {
             open.try_set(false);
             typed.try_set(None);
             marked.try_set(0);
+            abandoned.try_set(None);
         };
         let choose = move |place: usize| {
             let chosen = found.read_untracked().get(place).map(|choice| choice.id.clone());
@@ -75,6 +83,20 @@ impl Picker {
                 pick.run(chosen);
             }
         };
+        let new_text = move || {
+            let text = typed.try_get_untracked().flatten()?;
+            (!text.trim().is_empty() && text != shown.try_get_untracked()?).then_some(text)
+        };
+        let on_leave = move |_| {
+            let Some(text) = new_text() else { return close() };
+            let found = found.get_untracked();
+            let named = found.iter().filter(|choice| choice.names().contains(&letters(&text)));
+            if found.len() == 1 || named.count() == 1 {
+                return choose(0);
+            }
+            close();
+            abandoned.set(Some((text, shown.get_untracked())));
+        };
         let on_key = move |event: Event| {
             let (count, at) = (found.read_untracked().len().max(1), marked.get_untracked());
             match key_of(&event).as_str() {
@@ -82,6 +104,7 @@ impl Picker {
                 "ArrowDown" => marked.set((at + 1) % count),
                 "ArrowUp" => marked.set((at + count - 1) % count),
                 "Enter" => choose(at),
+                "Tab" if at > 0 || new_text().is_some() => return choose(at),
                 "Escape" => close(),
                 _ => return,
             }
@@ -106,7 +129,14 @@ impl Picker {
         let listed = move || !found.read().is_empty();
         let problem = Signal::derive(move || match open.get() && !listed() {
             true => Some("Nothing has that name. Try fewer letters.".into()),
-            false => problem.get(),
+            false => {
+                match abandoned.get().filter(|(_, kept)| !open.get() && *kept == shown.get()) {
+                    Some((text, _)) => Some(format!(
+                        "\"{text}\" names no single choice, so nothing changed. Pick one from the list."
+                    )),
+                    None => problem.get(),
+                }
+            }
         });
         let on_click = move |event| {
             if !open.get_untracked() {
@@ -134,7 +164,7 @@ impl Picker {
             .on("click", on_click)
             .on("input", on_input)
             .on("keydown", on_key)
-            .on("blur", move |_| close());
+            .on("blur", on_leave);
         let list = el("ul")
             .attr("id", &part("list"))
             .attr("role", "listbox")

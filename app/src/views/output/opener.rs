@@ -50,7 +50,7 @@ impl Opener {
     pub(super) fn open(self, request: Request) {
         match self.form {
             _ if !untrack(|| self.is_current()) => {}
-            Some(editor) => app().announced("Plan changed.", &|| editor.replace(request.clone())),
+            Some(editor) => editor.adopt(request),
             None => app().insert(self.below, Cell::Plan(PlanCell::new(request))),
         }
     }

@@ -140,9 +140,11 @@ fn then_and_now(cell: Memo<PlanCell>, plan: Shown, editor: Editor) -> Option<Any
     cell.shared.as_ref()?;
     let search_again =
         button("Search again", move || editor.replace(editor.request.get_untracked()));
-    let text = "This plan keeps the layout and the price that it was shared with.";
+    let kept = "This plan keeps the layout and the price that it was shared with.";
     let table = cell.then_and_now(&plan, &plan.calendar(&cell.request.job).ok()?);
-    let notice = callout("info", text.into(), vec![search_again.class("small")]);
+    let profiles = table.as_ref().and(cell.profiles_then_and_now(&plan));
+    let text = profiles.map_or(kept.into(), |profiles| format!("{kept} {profiles}"));
+    let notice = callout("info", text, vec![search_again.class("small")]);
     let table = table.map(|table| Rows::new(table, Vec::new()).view(Opener::at_end()));
     Some(all([notice].into_iter().chain(table)))
 }

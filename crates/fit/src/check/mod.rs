@@ -10,10 +10,12 @@ mod verdict;
 
 use flopcast_model::observed::{Observed, Timing};
 use flopcast_model::planning::{Planner, Suggestion};
-use flopcast_model::{Forecast, InputError, Outcome, Plan, Request, RunRow, SearchOptions, search};
+use flopcast_model::{
+    Catalog, Forecast, InputError, Outcome, Plan, Request, RunRow, SearchOptions, search,
+};
 
 pub use baseline::{Comparison, compare, pair};
-pub use borrowing::{Borrowed, borrow_missing};
+pub use borrowing::{Borrowed, borrow_missing, is_on_hardware_of};
 pub use causes::{Cause, Suspect};
 pub use counting::{Counting, OwnFigure};
 pub use network::{
@@ -78,8 +80,8 @@ impl MeasuredRun {
     }
 
     /// With the model and the hardware of `plan`, where it has none of its own.
-    pub fn borrowing_from(mut self, plan: &Request) -> Self {
-        self.borrowed = borrow_missing(&mut self.request, plan);
+    pub fn borrowing_from(mut self, plan: &Request, catalog: &Catalog) -> Self {
+        self.borrowed = borrow_missing(&mut self.request, plan, catalog);
         self
     }
 

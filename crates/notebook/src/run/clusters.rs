@@ -20,6 +20,8 @@ pub(super) fn run(
     }
     let (clusters, job) = (search.finish()?, &cell.request.job);
     clusters_verdict(&clusters, job).into_iter().for_each(|paragraph| output.text(paragraph));
+    let plans = clusters.listed().map(|option| &option.plan);
+    context.note_profile(&mut plans.filter(|plan| plan.forecast.calibrated), output);
     output.list("Warnings", clusters_warnings(&clusters, &cell.request));
 
     let has_prices = clusters.has_prices();

@@ -8,6 +8,7 @@ mod sweep;
 
 use flopcast_model::planning::{Calendar, Planner};
 use flopcast_model::{InputError, Plan, Request};
+use flopcast_report::calibration::profile_note;
 
 use crate::{Block, Cell, Output};
 
@@ -80,7 +81,19 @@ impl Context<'_> {
                 Err(error) => output.problem(&name, error),
             }
         }
+        self.note_profile(&mut answers.iter().map(|answer| &answer.plan), output);
         Ok(answers)
+    }
+
+    /// Says how a profile bears on the plans, since a report is read far from the profile.
+    fn note_profile(&self, plans: &mut dyn Iterator<Item = &Plan>, output: &mut Output) {
+        let mut notes = Vec::new();
+        for note in plans.filter_map(|plan| profile_note(&plan.setup, self.planner.constants)) {
+            if !notes.contains(&note) {
+                notes.push(note);
+            }
+        }
+        output.text(notes.join(" "));
     }
 }
 

@@ -18,6 +18,7 @@ pub(super) fn run(
         report::title(&plan.setup),
         report::workload_summary(&plan.setup)
     ));
+    context.note_profile(&mut [&plan].into_iter(), output);
     if !plan.runs() {
         output.text(report::why_no_fit(&plan));
         ways_to_fit(&request, &plan, context, output)?;
@@ -32,6 +33,7 @@ pub(super) fn run(
     output.text(report::limits_verdict(&calendar, &request.job));
     if let Some(table) = cell.then_and_now(&plan, &calendar) {
         output.table("The forecast has changed since this plan was shared", table, Vec::new());
+        output.text(cell.profiles_then_and_now(&plan).map(String::from));
     }
     let mut warnings = Vec::from_iter(Target::missing_for(&plan.setup));
     warnings.extend(report::warnings(&plan, &calendar));

@@ -247,7 +247,8 @@ mod tests {
             observed: Observed::from_step_time(100.0),
             ..MeasuredRun::default()
         };
-        let runs = RunSet::of_one("a", run.borrowing_from(&Request::from_pairs(plan).unwrap()));
+        let runs =
+            RunSet::of_one("a", run.borrowing_from(&Request::from_pairs(plan).unwrap(), catalog()));
         let planner = Planner::new(catalog(), constants());
         let summary = Summary::new(runs, RunSet::default(), planner, false);
         let text = summary.to_markdown();
