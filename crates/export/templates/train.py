@@ -289,7 +289,7 @@ class Chat:
     awaits_answer: bool = False
 
     def __post_init__(self) -> None:
-        self.text = self.render(self.turns)
+        self.text: str = self.render(self.turns)
 
     def render(self, turns: list[Turn]) -> Any:
         return self.tokenizer.apply_chat_template(
