@@ -82,6 +82,12 @@ fn the_fastest_within_a_small_budget_is_no_slower_than_any_one_size() {
 }
 
 #[test]
+fn a_size_between_doublings_can_be_the_cheapest_within_a_budget() {
+    let job = "model=nemotron4-340b tokens=1B budget_usd=50k";
+    check_narrower(job, &search(job).unwrap(), "gpu=h100-sxm");
+}
+
+#[test]
 fn a_cluster_over_capacity_is_listed_only_where_no_other_holds_the_job() {
     let found = search("model=gemma4-26b-a4b task=sft tokens=1B deadline_days=1").unwrap();
     assert!(found.picked().is_some());

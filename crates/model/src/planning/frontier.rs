@@ -81,7 +81,7 @@ impl Leads {
     }
 
     /// The most days in which `cluster` would take the place of one of these. A size that is tried
-    /// `only_at_limit` has no chance where a doubling beside it meets the limits as well.
+    /// `only_at_limit` has no chance where a doubling beside it meets the deadline as well.
     pub(super) fn days_to_beat(
         &self,
         options: &[ClusterOption],
@@ -105,16 +105,14 @@ impl Leads {
             let nearest = if only_at_limit { 0.0 } else { to_be_cheapest.max(to_be_fastest) };
             return within_limits.max(nearest);
         };
-        let to_lead = match (job.has_budget_alone(), only_at_limit) {
-            (true, true) => to_be_fastest,
-            (true, false) => {
-                let to_be_knee = libm::cbrt(pick.knee_score() / (usd * usd)) - START_UP_DAYS;
-                to_be_knee.max(to_be_cheapest).max(to_be_fastest)
-            }
-            (false, true) if job.deadline_days.is_some_and(|days| 2.0 * to_be_cheapest <= days) => {
-                0.0
-            }
-            (false, _) => to_be_cheapest,
+        let has_days_to_spare = job.deadline_days.is_some_and(|days| 2.0 * to_be_cheapest <= days);
+        let to_lead = if job.has_budget_alone() {
+            let to_be_knee = libm::cbrt(pick.knee_score() / (usd * usd)) - START_UP_DAYS;
+            to_be_knee.max(to_be_cheapest).max(to_be_fastest)
+        } else if only_at_limit && has_days_to_spare {
+            0.0
+        } else {
+            to_be_cheapest
         };
         within_limits.min(to_lead)
     }
