@@ -133,7 +133,8 @@ pub(super) fn scaled(base: &Constants, values: &Values) -> Constants {
 /// `constants` with the measured part of the range scaled. What no run covers keeps its width.
 pub(super) fn with_range(constants: &Constants, factor: f64) -> Constants {
     let mut constants = constants.clone();
-    let scale: fn(&mut Constants, f64) = scales!(costs: doubt_base doubt_host doubt_traffic doubt_pytorch);
+    let scale: fn(&mut Constants, f64) =
+        scales!(costs: doubt_base doubt_host doubt_traffic doubt_pytorch);
     scale(&mut constants, factor);
     constants
 }
