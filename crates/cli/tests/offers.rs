@@ -88,6 +88,12 @@ fn a_plan_over_capacity_says_so_and_has_ways_to_fit() {
 }
 
 #[test]
+fn offload_does_not_lead_for_a_small_gain() {
+    let json = planned("--model llama3-70b --gpu h100-sxm --nodes 8");
+    assert_eq!(json["plans"][0]["setup"]["offload"], "none");
+}
+
+#[test]
 fn more_gpus_are_offered_with_offload() {
     let json = planned("--model llama3-70b --task sft --gpu rtx-4090 --gpus 2");
     let rung = offer(&json["ladder"], "more-gpus");

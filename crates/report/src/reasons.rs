@@ -18,6 +18,8 @@ pub fn why_best(found: &Found) -> Option<String> {
             "it needs more memory than the GPU has"
         } else if faster.forecast.fit > best.forecast.fit {
             "its fit is tight, and this one's is safe"
+        } else if faster.forecast.memory.host_gib > best.forecast.memory.host_gib {
+            "it offloads, which few measured runs cover"
         } else if faster.forecast.memory.needed_gib() > best.forecast.memory.needed_gib() {
             "this layout leaves more memory to spare"
         } else {

@@ -8,8 +8,8 @@ use crate::{Layout, Memory, Scenario};
 const FEATURE_COST: f64 = 0.002;
 /// So does the one with memory to spare: a full GPU counts as this share.
 const MEMORY_COST: f64 = 0.004;
-/// Offload ties up the host too, and few measured runs have it.
-const OFFLOAD_COST: f64 = 0.01;
+/// Offload ties up the host too, and few measured runs have it, so it must gain clearly.
+const OFFLOAD_COST: f64 = 0.05;
 /// A tight layout must be this much faster than one that fits, and more the tighter it is.
 const TIGHT_COST: f64 = 0.05;
 const TIGHT_COST_BY_USE: f64 = 1.5;
