@@ -9,4 +9,4 @@ pub mod refit;
 mod solve;
 
 pub use nearest::nearest_runs;
-pub use solve::{Observation, Unknown, solve};
+pub use solve::{Observation, Tangent, Unknown, solve};

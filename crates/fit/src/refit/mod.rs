@@ -1,13 +1,16 @@
 //! Fits every constant, and cross-validates the fit. The same input gives the same output.
 
+pub mod freed;
 pub mod observations;
 mod range;
+mod trial;
 
 use flopcast_model::statistics::{grouped, rounded};
 use flopcast_model::{Constants, Evidence, HeldOut, KernelTiming, Prediction};
 
 use crate::corpus::Entry;
-use crate::solve::{Observation, Unknown, solve};
+use freed::Freed;
+pub use trial::trial;
 
 const SERIES_FOLDS: usize = 8;
 /// How far a whole job may move a constant from what single kernels show, in log units.
@@ -21,15 +24,24 @@ pub struct Refit {
 
 /// Fits to all of `entries`, then again without each fold of series and without each publisher.
 pub fn refit(entries: &[Entry], timings: &[KernelTiming]) -> Refit {
-    let mut from_kernels = fit_kernels(timings);
+    let from_kernels = fit_kernels(timings);
+    cross_validated(entries, &from_kernels, |keeps| {
+        let kept: Vec<_> =
+            (0..entries.len()).filter(|&at| keeps(at)).map(|at| entries[at]).collect();
+        fit_runs(&kept, &from_kernels)
+    })
+}
+
+/// `fit` is told which of `entries` to keep.
+fn cross_validated(
+    entries: &[Entry],
+    from_kernels: &Constants,
+    fit: impl Fn(&dyn Fn(usize) -> bool) -> Constants,
+) -> Refit {
     let series_folds = folds(entries, Entry::series, SERIES_FOLDS, 1);
     let publisher_folds = folds(entries, |entry| entry.publisher, usize::MAX, 1 + SERIES_FOLDS);
     let fits = 1 + publisher_folds.iter().copied().max().unwrap_or(SERIES_FOLDS);
-    let without = |fold: usize| {
-        let kept = (0..entries.len())
-            .filter(|&at| series_folds[at] != fold && publisher_folds[at] != fold);
-        fit_runs(&kept.map(|at| entries[at]).collect::<Vec<_>>(), &from_kernels)
-    };
+    let without = |fold| fit(&|at| series_folds[at] != fold && publisher_folds[at] != fold);
     // No entry is in fold 0, so the first fit is to all of them.
     let mut fitted: Vec<Constants> = (0..fits).map(without).collect();
     let left_out = entries.iter().zip(&publisher_folds).map(|(entry, &at)| (entry, &fitted[at]));
@@ -43,6 +55,7 @@ pub fn refit(entries: &[Entry], timings: &[KernelTiming]) -> Refit {
         series_out: Prediction::of(entry.run, &fitted[series_folds[at]]),
         publisher_out: Prediction::of(entry.run, &fitted[publisher_folds[at]]),
     });
+    let mut from_kernels = from_kernels.clone();
     round(&mut from_kernels);
     let constants = Constants { from_kernels: Some(from_kernels.into()), ..fitted[0].clone() };
     Refit { held_out: held_out.collect(), constants }
@@ -50,51 +63,24 @@ pub fn refit(entries: &[Entry], timings: &[KernelTiming]) -> Refit {
 
 /// The priors, with what single kernels and collectives can tell.
 pub fn fit_kernels(timings: &[KernelTiming]) -> Constants {
-    fit(&observations::kernels(timings), &Constants::PRIOR, |evidence| {
+    let freed = Freed::new(&Constants::PRIOR, |evidence| {
         matches!(evidence, Evidence::Kernels | Evidence::KernelsThenRuns).then_some(1.0)
-    })
+    });
+    freed.fit(&observations::kernels(timings), &Constants::PRIOR)
 }
 
 /// `from_kernels`, with what the runs of `entries` can tell of time and memory.
 pub fn fit_runs(entries: &[Entry], from_kernels: &Constants) -> Constants {
-    let timed = fit(&observations::step_times(entries), from_kernels, |evidence| match evidence {
+    let timed = for_step_times(from_kernels).fit(&observations::step_times(entries), from_kernels);
+    Freed::of(&timed, Evidence::Memory).fit(&observations::memories(entries), &timed)
+}
+
+pub fn for_step_times(from_kernels: &Constants) -> Freed {
+    Freed::new(from_kernels, |evidence| match evidence {
         Evidence::KernelsThenRuns => Some(FROM_KERNELS_SPREAD),
         Evidence::StepTimes => Some(1.0),
         _ => None,
-    });
-    fit(&observations::memories(entries), &timed, |evidence| {
-        (evidence == Evidence::Memory).then_some(1.0)
     })
-}
-
-/// Moves the constants that `freedom` gives a share of their prior's spread, held towards `base`.
-fn fit(
-    observations: &[impl Observation],
-    base: &Constants,
-    freedom: impl Fn(Evidence) -> Option<f64>,
-) -> Constants {
-    let specs = Constants::SPECS.iter().zip(base.values()).enumerate();
-    let (indexes, unknowns): (Vec<usize>, Vec<Unknown>) = specs
-        .filter_map(|(index, (spec, centre))| {
-            Some((
-                index,
-                Unknown {
-                    centre,
-                    spread: spec.spread * freedom(spec.evidence)?,
-                    least: spec.least,
-                    most: spec.most,
-                },
-            ))
-        })
-        .unzip();
-    let constants_of = |values: &[f64]| {
-        let mut constants = base.clone();
-        let mut fields = constants.values_mut();
-        indexes.iter().zip(values).for_each(|(&index, &value)| *fields[index] = value);
-        constants
-    };
-    let start: Vec<f64> = unknowns.iter().map(|unknown| unknown.centre).collect();
-    constants_of(&solve(observations, &unknowns, &start, &constants_of))
 }
 
 /// The fold of each entry, from `first`. Groups are dealt to the folds in the order of their keys.

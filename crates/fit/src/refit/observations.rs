@@ -25,6 +25,8 @@ const OUTCOME_WEIGHT: f64 = 0.5;
 const KERNEL_GROUP_WEIGHT: f64 = 6.0;
 
 pub struct Measured<'a> {
+    /// Its run's place among the entries.
+    pub entry: usize,
     forecaster: Forecaster<'a>,
     run: &'a Run,
     quantity: Quantity,
@@ -88,8 +90,9 @@ fn weighted<'a>(
     entries: &[Entry<'a>],
     observe: impl Fn(&Entry) -> Option<(Quantity, f64)>,
 ) -> Vec<Measured<'a>> {
-    let trusted = entries.iter().filter(|entry| entry.run.measured().doubt.is_empty());
-    let observed = trusted.filter_map(|entry| Some((entry, observe(entry)?)));
+    let trusted =
+        entries.iter().enumerate().filter(|(_, entry)| entry.run.measured().doubt.is_empty());
+    let observed = trusted.filter_map(|(at, entry)| Some((entry, (at, observe(entry)?))));
     let mut observations = Vec::new();
     for of_publisher in grouped(observed, |(entry, _)| entry.publisher).into_values() {
         let series = grouped(of_publisher, |(entry, _)| (entry.series(), entry.table.kind));
@@ -101,7 +104,8 @@ fn weighted<'a>(
                 if kind == TableKind::Runs { 1 } else { runs.len().div_ceil(MOST_IN_SERIES) };
             let each = damping * worth(runs.len()) / runs.len().div_ceil(stride) as f64;
             observations.extend(runs.into_iter().step_by(stride).map(
-                |(entry, (quantity, weight))| Measured {
+                |(entry, (at, (quantity, weight)))| Measured {
+                    entry: at,
                     forecaster: Forecaster::new(&entry.run.setup),
                     run: entry.run,
                     quantity,

@@ -3,6 +3,7 @@
 use flopcast_model::statistics::quantiles;
 use flopcast_model::{Constants, Evidence, Forecast, Setup, TableKind};
 
+use super::freed::Freed;
 use crate::corpus::Entry;
 use crate::solve::Observation;
 
@@ -46,8 +47,7 @@ pub(super) fn fit<'a>(
             Some(Miss { setup: &entry.run.setup, forecast, error })
         })
         .collect();
-    let widths =
-        super::fit(&misses, base, |evidence| (evidence == Evidence::Errors).then_some(1.0));
+    let widths = Freed::of(base, Evidence::Errors).fit(&misses, base);
     let errors = misses.iter().map(|miss| miss.error / miss.width(&widths));
     let [range_below, range_above] =
         quantiles(errors, [0.1, 0.9]).unwrap_or([1.0; 2]).map(f64::abs);

@@ -1,8 +1,11 @@
 //! Robust least squares with log-normal priors, by Levenberg-Marquardt on logarithms.
 
 mod cholesky;
+mod tangent;
 
 use flopcast_model::Constants;
+
+pub use tangent::{Tangent, solve_tangents};
 
 /// Errors under this are treated as noise, and cost their square.
 const QUADRATIC_UP_TO: f64 = 0.03;
@@ -16,8 +19,6 @@ const MOST_ITERATIONS: usize = 30;
 const LEAST_GAIN: f64 = 1e-4;
 /// Or when steps this heavily damped gain nothing.
 const MOST_DAMPING: f64 = 1e4;
-/// No step moves a logarithm further, since slopes hold only nearby.
-const LONGEST_STEP: f64 = 1.0;
 /// Most observations depend on few unknowns. Which ones is looked up again this often.
 const SPARSITY_LASTS: usize = 6;
 
@@ -50,18 +51,18 @@ pub fn solve<O: Observation>(
 ) -> Vec<f64> {
     let problem = Problem { observations, unknowns, constants_of };
     let mut point = problem.at(start.iter().map(|&value| libm::log(value)).collect());
-    let mut slopes = Vec::new();
+    let mut tangents = Vec::new();
     let mut damping = 1e-3;
     for iteration in 0..MOST_ITERATIONS {
         if iteration % SPARSITY_LASTS == 0 {
-            slopes =
-                vec![(0..unknowns.len()).map(|index| (index, 0.0)).collect(); observations.len()];
+            tangents = with_every_slope(observations, unknowns.len());
         }
-        problem.differentiate(&point, &mut slopes);
+        differentiate(observations, &point.logs, constants_of, &mut tangents);
         // Slopes are the costly part, so each set serves for several reweighted steps.
         let cost_before = point.cost;
         for _ in 0..4 {
-            let trial = problem.at(problem.step(&point, &slopes, damping));
+            let residuals = tangents.iter().zip(point.residuals.iter().copied());
+            let trial = problem.at(tangent::step(residuals, unknowns, &point.logs, damping));
             if trial.cost < point.cost {
                 (point, damping) = (trial, (damping / 3.0).max(1e-6));
             } else {
@@ -82,8 +83,50 @@ pub fn solve<O: Observation>(
         .collect()
 }
 
-/// An observation's derivatives, by the index of the unknown.
-type Slopes = Vec<(usize, f64)>;
+/// Each observation's tangent at `values`.
+pub fn tangents(
+    observations: &[impl Observation],
+    values: &[f64],
+    constants_of: &dyn Fn(&[f64]) -> Constants,
+) -> Vec<Tangent> {
+    let mut tangents = with_every_slope(observations, values.len());
+    let logs: Vec<f64> = values.iter().map(|&value| libm::log(value)).collect();
+    differentiate(observations, &logs, constants_of, &mut tangents);
+    tangents
+}
+
+fn with_every_slope(observations: &[impl Observation], unknowns: usize) -> Vec<Tangent> {
+    let slopes = || (0..unknowns).map(|index| (index, 0.0)).collect();
+    let weights = observations.iter().map(Observation::weight);
+    weights.map(|weight| Tangent { residual: 0.0, weight, slopes: slopes() }).collect()
+}
+
+/// Renews the slopes that `tangents` have, and drops those that are zero.
+fn differentiate(
+    observations: &[impl Observation],
+    logs: &[f64],
+    constants_of: &dyn Fn(&[f64]) -> Constants,
+    tangents: &mut [Tangent],
+) {
+    let nudge = |index: usize| {
+        let mut logs = logs.to_vec();
+        logs[index] += DERIVATIVE_STEP;
+        constants_of(&exponentials(&logs))
+    };
+    let nudged: Vec<Constants> = (0..logs.len()).map(nudge).collect();
+    let constants = constants_of(&exponentials(logs));
+    for (observation, Tangent { residual, slopes, .. }) in observations.iter().zip(tangents) {
+        *residual = observation.residual(&constants);
+        slopes.retain_mut(|(index, slope)| {
+            *slope = (observation.residual(&nudged[*index]) - *residual) / DERIVATIVE_STEP;
+            *slope != 0.0
+        });
+    }
+}
+
+fn exponentials(logs: &[f64]) -> Vec<f64> {
+    logs.iter().map(|&log| libm::exp(log)).collect()
+}
 
 struct Problem<'a, O> {
     observations: &'a [O],
@@ -98,12 +141,8 @@ struct Point {
 }
 
 impl<O: Observation> Problem<'_, O> {
-    fn constants(&self, logs: &[f64]) -> Constants {
-        (self.constants_of)(&logs.iter().map(|&log| libm::exp(log)).collect::<Vec<_>>())
-    }
-
     fn at(&self, logs: Vec<f64>) -> Point {
-        let constants = self.constants(&logs);
+        let constants = (self.constants_of)(&exponentials(&logs));
         let residuals: Vec<f64> =
             self.observations.iter().map(|each| each.residual(&constants)).collect();
         let misfit: f64 = self
@@ -118,60 +157,6 @@ impl<O: Observation> Problem<'_, O> {
             .zip(&logs)
             .map(|(unknown, log)| (log - libm::log(unknown.centre)) / unknown.spread);
         Point { cost: misfit + surprise.map(|z| z * z / 2.0).sum::<f64>(), logs, residuals }
-    }
-
-    fn differentiate(&self, point: &Point, slopes: &mut [Slopes]) {
-        let nudge = |index: usize| {
-            let mut logs = point.logs.clone();
-            logs[index] += DERIVATIVE_STEP;
-            self.constants(&logs)
-        };
-        let nudged: Vec<Constants> = (0..self.unknowns.len()).map(nudge).collect();
-        for ((observation, residual), slopes) in
-            self.observations.iter().zip(&point.residuals).zip(slopes)
-        {
-            slopes.retain_mut(|(index, slope)| {
-                *slope = (observation.residual(&nudged[*index]) - residual) / DERIVATIVE_STEP;
-                *slope != 0.0
-            });
-        }
-    }
-
-    /// One damped Gauss-Newton step, with each observation reweighted by its loss.
-    fn step(&self, point: &Point, slopes: &[Slopes], damping: f64) -> Vec<f64> {
-        let size = self.unknowns.len();
-        let mut curvature = vec![vec![0.0; size]; size];
-        let mut gradient = vec![0.0; size];
-        for ((observation, &residual), slopes) in
-            self.observations.iter().zip(&point.residuals).zip(slopes)
-        {
-            let weight = observation.weight() * loss(residual).1;
-            for (at, &(row, row_slope)) in slopes.iter().enumerate() {
-                gradient[row] += weight * row_slope * residual;
-                for &(column, column_slope) in &slopes[..=at] {
-                    curvature[row][column] += weight * row_slope * column_slope;
-                }
-            }
-        }
-        let bounds = |unknown: &Unknown| (libm::log(unknown.least), libm::log(unknown.most));
-        for (index, unknown) in self.unknowns.iter().enumerate() {
-            let (log, precision) = (point.logs[index], 1.0 / (unknown.spread * unknown.spread));
-            gradient[index] += precision * (log - libm::log(unknown.centre));
-            let (least, most) = bounds(unknown);
-            let held_by_bound =
-                (log <= least && gradient[index] > 0.0) || (log >= most && gradient[index] < 0.0);
-            curvature[index][index] = (curvature[index][index] + precision)
-                * if held_by_bound { 1e12 } else { 1.0 + damping };
-        }
-        let moves = cholesky::solve(curvature, gradient);
-        let shortening =
-            moves.iter().fold(1.0_f64, |most, change| most.max(change.abs() / LONGEST_STEP));
-        let moved = point.logs.iter().zip(moves).zip(self.unknowns);
-        moved
-            .map(|((log, change), unknown)| {
-                (log - change / shortening).clamp(bounds(unknown).0, bounds(unknown).1)
-            })
-            .collect()
     }
 }
 
