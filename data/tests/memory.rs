@@ -4,7 +4,7 @@ mod common;
 
 use common::{forecast, setup};
 use flopcast_data::constants;
-use flopcast_model::GIB;
+use flopcast_model::{Forecast, GIB};
 
 fn assert_near(ours: f64, worked: f64) {
     assert!((ours / worked - 1.0).abs() < 0.02, "{ours} against {worked}");
@@ -98,4 +98,19 @@ fn a_host_must_hold_what_any_stage_offloads() {
     assert_eq!(peak.needed_gib(), first.needed_gib());
     assert!(stages[1].memory.host_gib > first.host_gib);
     assert_eq!(peak.host_gib, stages[1].memory.host_gib);
+}
+
+#[test]
+fn a_recomputed_expert_layer_keeps_only_its_input() {
+    let job = "model=qwen3-30b-a3b gpu=b200 gpus=8 framework=megatron-bridge ep=8 \
+        moe_routing=forced seq_len=4096 recompute=selective";
+    let with = |modules: &str| forecast(&format!("{job} recompute_modules={modules}"));
+    // The model has no dense MLP, so naming that changes nothing.
+    let [none, activation, layer] = ["mlp", "moe_act", "moe"].map(with);
+    let freed = |it: &Forecast| none.memory.activations_gib - it.memory.activations_gib;
+    // For each token: 8 copies, their gate, up and product, and two sets of FP32 scores.
+    let values = 8.0 * (2048.0 + 3.0 * 768.0) + 4.0 * 128.0;
+    assert_near(freed(&layer) / freed(&activation), values / (8.0 * 768.0));
+    // Two of its four all-to-alls run again.
+    assert!(layer.time.recompute_s > layer.time.expert_traffic_s / 2.0);
 }

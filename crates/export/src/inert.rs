@@ -2,8 +2,8 @@
 
 use flopcast_model::frameworks::Family;
 use flopcast_model::{
-    ContextKind, Dispatcher, Engine, Framework, Head, Packing, PipelineSchedule, Request,
-    RouterState, Routing, Scenario, StatePrecision,
+    ContextKind, Dispatcher, Engine, Framework, Head, Modules, Packing, PipelineSchedule,
+    Recompute, Request, RouterState, Routing, Scenario, StatePrecision,
 };
 
 use crate::limits::{Check, refuse};
@@ -17,7 +17,26 @@ pub(crate) fn check(request: &Request, scenario: &Scenario) -> Check {
     let dispatches = request.layout.moe_dispatcher.is_some_and(|kind| kind != Dispatcher::AllToAll);
     let changes_rotation = request.changes_to("model").any(|(field, _)| field == "rope_base");
     let profile = scenario.profile();
+    let modules = software.recompute_modules;
+    let picks_modules = modules != Modules::usual(model, software.attention);
+    let lists_modules =
+        matches!(software.framework, Framework::MegatronLm | Framework::MegatronBridge);
     refuse([
+        (
+            picks_modules && !lists_modules,
+            "recompute_modules",
+            "has no setting for it. Leave it out",
+        ),
+        (
+            picks_modules && request.layout.recompute != Some(Recompute::Selective),
+            "recompute_modules",
+            "takes it only with recompute selective. Give that, or leave it out",
+        ),
+        (
+            !modules.members().all(|module| module.is_in(model)),
+            "recompute_modules",
+            "cannot recompute a module that the model lacks. Leave that one out",
+        ),
         (dispatches && !model.is_moe(), "moe_dispatcher", NO_EXPERTS),
         (workload.moe_routing != Routing::Real && !model.is_moe(), "moe_routing", NO_EXPERTS),
         (

@@ -4,7 +4,8 @@ use flopcast_model::{InputError, quoted};
 
 /// Pieces of those arguments' names in any of the frameworks, and what to give flopcast instead.
 /// A `.` marks where a name or one of its keys starts or ends.
-const PLANNED: [(&str, &str); 18] = [
+const PLANNED: [(&str, &str); 19] = [
+    ("recompute_modules", "--recompute-modules"),
     ("parallel pipeline .cp_size. dispatcher overlap", "the layout's own flags, such as --tp"),
     ("micro_batch local_batch per_device_train per_gpu accumul", "--micro-batch"),
     ("batch_size", "--global-batch"),

@@ -24,6 +24,7 @@ mod options;
 mod partition;
 pub mod planning;
 pub mod probe;
+mod recomputed;
 mod replace;
 mod request;
 mod resolve;

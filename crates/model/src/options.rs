@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::fields::{FieldValue, Kind, Value, choice, parse_count, spells};
 pub use crate::frameworks::Framework;
 pub use crate::offload::*;
+pub use crate::recomputed::*;
 pub use crate::schedule::PipelineSchedule;
 pub use crate::workload::*;
 
@@ -230,8 +231,7 @@ choice! {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Recompute {
     None,
-    /// The attention core. With experts it is instead the norms' outputs, the experts' activation
-    /// and latent attention's up-projections: Megatron's `layernorm`, `moe_act` and `mla_up_proj`.
+    /// The software's [`Modules`].
     Selective,
     /// torchtitan's policy: all but attention and every second matmul.
     PerOp,

@@ -100,6 +100,8 @@ record! {
         pp_schedule: Option<PipelineSchedule>,
         /// How context parallel GPUs share attention.
         cp_kind: Option<ContextKind>,
+        /// What selective recomputation covers. Join several with +, as in core_attn+moe.
+        recompute_modules: Option<Modules>,
         /// Whether Megatron accumulates and reduces gradients in FP32 instead of 16 bits.
         fp32_gradients: Option<bool>,
         /// Whether torch.compile fuses the small kernels.

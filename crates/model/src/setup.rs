@@ -66,6 +66,7 @@ pub struct Software {
     pub model_code: ModelCode,
     pub pp_schedule: PipelineSchedule,
     pub cp_kind: ContextKind,
+    pub recompute_modules: Modules,
     pub fp32_gradients: bool,
     pub compile: bool,
     pub cuda_graphs: bool,

@@ -74,6 +74,7 @@ fn implementation(scenario: &Scenario) -> Implementation {
         kernels: software.kernels,
         has_logits: workload.head == Head::Lm,
         cp_kind: software.cp_kind,
+        recomputed: software.recompute_modules,
         fused_attention: software.attention != AttentionKernel::Unfused,
         dropout: profile.kernels.dropout,
         pads_vocabulary: profile.kernels.pads_vocabulary,

@@ -35,6 +35,7 @@ pub fn field_label(name: &str) -> String {
         "etp" => "Expert-tensor parallel",
         "vp" => "Chunks per stage",
         "pp_schedule" => "Pipeline schedule",
+        "recompute_modules" => "Recomputed modules",
         "cp_kind" => "Context parallel kind",
         "kernels" => "Kernel library",
         "tp_overlap" => "Tensor parallel overlap",

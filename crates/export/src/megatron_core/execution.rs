@@ -84,22 +84,15 @@ fn experts(setup: &Setup, settings: &mut Settings) {
 }
 
 fn recomputation(setup: &Setup, settings: &mut Settings) {
-    let (model, layout) = (&setup.model, &setup.layout);
+    let layout = &setup.layout;
     let (method, layers) = match layout.recompute {
         Recompute::None => return,
         Recompute::Full => ("uniform", 1),
         // The count applies to each chunk of a stage.
         Recompute::Layers(layers) => ("block", layers / layout.vp),
         Recompute::Selective | Recompute::PerOp => {
-            let unfused = setup.software.attention == AttentionKernel::Unfused;
-            let modules = present([
-                (!model.is_moe() || unfused, "core_attn"),
-                (model.is_moe(), "layernorm"),
-                (model.is_moe(), "moe_act"),
-                (model.has_latent_attention(), "mla_up_proj"),
-            ]);
             settings.word("recompute_granularity", "selective");
-            return settings.words("recompute_modules", &modules);
+            return settings.words("recompute_modules", &setup.software.recompute_modules.names());
         }
     };
     settings.word("recompute_granularity", "full");

@@ -1,5 +1,7 @@
 //! Tables in the format of `data/runs.csv`.
 
+use std::cell::Cell;
+
 use flopcast_model::fields::{Field, Kind, Record};
 use flopcast_model::{Architecture, Gpu, InputError, Measurement, Node, Request, RunRow};
 
@@ -21,15 +23,32 @@ pub fn is_runs_table(text: &str) -> bool {
 
 /// Runs with their measurements.
 pub fn read_runs(text: &str) -> Result<Table<RunRow>, InputError> {
-    read_table(text, RUNS, |cells| read_row(cells, |_| true))
+    read_rows(text, |_| true)
 }
 
 /// Runs to forecast. A measured cell that cannot be read, such as `n/a`, is left empty.
 pub fn read_setups(text: &str) -> Result<Table<RunRow>, InputError> {
     let needed = |column: &str| column == "memory_kind" || !Measurement::has_field(column);
-    read_table(text, RUNS, |cells| read_row(cells, needed))
+    read_rows(text, needed)
 }
 
+/// Stacks other than Megatron say in their own words what they recompute. Such a cell is left
+/// empty, and the table says so.
+fn read_rows(text: &str, needed: fn(&str) -> bool) -> Result<Table<RunRow>, InputError> {
+    const MODULES: &str = "recompute_modules";
+    let has_own_words = Cell::new(false);
+    let needed = |column: &str| {
+        has_own_words.set(has_own_words.get() || column == MODULES);
+        column != MODULES && needed(column)
+    };
+    let mut table = read_table(text, RUNS, |cells| read_row(cells, needed))?;
+    if has_own_words.get() {
+        table.ignored_columns.push(format!("{MODULES} in other words than Megatron's"));
+    }
+    Ok(table)
+}
+
+/// `needed` is asked about each cell that cannot be read.
 fn read_row(cells: &Cells, needed: impl Fn(&str) -> bool) -> Result<RunRow, InputError> {
     let mut row = RunRow::default();
     for (column, text) in cells.iter().filter(|(_, text)| !text.is_empty()) {

@@ -82,6 +82,15 @@ fn deepspeed_flags_and_a_here_document_make_megatron_deepspeed() {
 }
 
 #[test]
+fn selective_recomputation_covers_the_listed_modules_or_attention() {
+    let text = "torchrun --nproc_per_node 8 pretrain_gpt.py --num-layers 2 --recompute-granularity selective";
+    setup(text, "recompute=selective recompute_modules=core_attn");
+    setup(&format!("{text} --recompute-modules moe layernorm"), "recompute_modules=layernorm+moe");
+    let unknown = setup(&format!("{text} --recompute-modules mhc"), "recompute_modules=");
+    assert_eq!(unknown.unresolved, ["recompute_modules"]);
+}
+
+#[test]
 fn nemo_overrides_leave_the_rest_to_their_recipe() {
     let text = "python3 ${DIR}/launcher_scripts/main.py \\\ntraining=llama/llama2_13b \\\nstages=[training] \\\ntraining.trainer.num_nodes=2 \\\n\
         training.model.global_batch_size=128 \\\ntraining.model.fp8=True \\\n++training.model.pipeline_model_parallel_size=4 \\\n";

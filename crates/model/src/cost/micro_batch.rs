@@ -7,9 +7,6 @@ use crate::partition::Stage;
 use crate::units::{Bytes, BytesPerSecond, PassTimes, Seconds};
 use crate::{Layout, Recompute, Sharding};
 
-/// The share of a block's forward kernels that selective recomputation launches again. An estimate.
-const SELECTIVE_LAUNCHES: f64 = 0.3;
-
 /// The times that recomputation, overlap and offload change. The others are in the stage's [`Cost`].
 #[derive(Clone, Copy, Default)]
 pub(super) struct MicroBatchTime {
@@ -47,11 +44,13 @@ impl Pricer<'_> {
     ) -> MicroBatchTime {
         let (c, Cost { time, recompute: again, .. }) = (self.constants, cost);
         let (recompute, relaunched) = match layout.recompute {
-            Recompute::None => (Seconds::ZERO, 0.0),
-            Recompute::Selective => (again.selective, SELECTIVE_LAUNCHES),
-            Recompute::PerOp => (again.per_op, 1.0),
-            Recompute::Layers(layers) => (again.full * stage.share(layers), stage.share(layers)),
-            Recompute::Full => (again.full, 1.0),
+            Recompute::None => (Seconds::ZERO, Seconds::ZERO),
+            Recompute::Selective => (again.selective, again.selective_host),
+            Recompute::PerOp => (again.per_op, again.host),
+            Recompute::Layers(layers) => {
+                (again.full * stage.share(layers), again.host * stage.share(layers))
+            }
+            Recompute::Full => (again.full, again.host),
         };
         let slowdown = factor(layout.sharding != Sharding::None, self.factors.zero_matmul);
         let (matmul, recompute) = (time.matmul * slowdown, recompute * slowdown);
@@ -61,8 +60,8 @@ impl Pricer<'_> {
             false => time.expert,
         };
         let busy = compute + time.tensor + time.context + expert;
-        let launching = (time.host + again.host * relaunched)
-            * factor(layout.moe_overlap, c.host_expert_overlap);
+        let launching =
+            (time.host + relaunched) * factor(layout.moe_overlap, c.host_expert_overlap);
         let paced = four_norm(busy, launching);
         let offload = match self.offloaded_share(stage, layout) {
             0.0 => Seconds::ZERO,

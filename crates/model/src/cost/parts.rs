@@ -24,6 +24,8 @@ const JITTER_GPUS: u32 = 8;
 pub(super) struct Overlappable {
     tensor: Seconds,
     ring: Seconds,
+    /// Whether selective recomputation repeats the tensor traffic.
+    repeats_tensor: bool,
 }
 
 /// Some of a part's operators, added up.
@@ -61,7 +63,11 @@ impl Pricer<'_> {
             self.add_activations(operator, imbalance, &mut cost);
             add_weights(operator.weights, &mut cost.parameters);
             let launched = if operator.phase.has_backward() { 1.0 } else { FORWARD_SHARE };
-            cost.time.host += self.host_time(operator, layout) * launched;
+            let host = self.host_time(operator, layout);
+            cost.time.host += host * launched;
+            if operator.selectively_freed_bytes.is_some() {
+                cost.recompute.selective_host += host * FORWARD_SHARE;
+            }
         });
         OperatorSums { cost, traffic }
     }
@@ -94,7 +100,10 @@ impl Pricer<'_> {
             Work::Scan(_) => (&mut time.mixing, 1.0),
             Work::MemoryBound(_) => (&mut time.memory_bound, 1.0),
             Work::Communication(communication) => match communication.kind {
-                CommunicationKind::Tensor => return traffic.tensor += times.total(),
+                CommunicationKind::Tensor => {
+                    traffic.repeats_tensor |= operator.selectively_freed_bytes.is_some();
+                    return traffic.tensor += times.total();
+                }
                 CommunicationKind::ContextRing => return traffic.ring += times.total(),
                 CommunicationKind::ContextAllToAll => (&mut time.context, 1.0),
                 CommunicationKind::ExpertTensor => (&mut time.tensor, GATHER_SHARE),
@@ -120,7 +129,8 @@ impl Pricer<'_> {
         }
         cost.blocks.saved += operator.saved_bytes * kept_under_imbalance(imbalance);
         cost.blocks.autocast += operator.autocast_bytes;
-        cost.recompute.selective_frees += operator.selectively_freed_bytes.unwrap_or_default();
+        cost.recompute.selective_frees +=
+            operator.selectively_freed_bytes.unwrap_or_default() * kept_under_imbalance(imbalance);
         match operator.work {
             Work::Matmul(matmul) => {
                 let outputs = matmul.groups * matmul.rows * matmul.outputs;
@@ -152,6 +162,9 @@ impl Pricer<'_> {
         time.hidden = traffic.tensor.beyond(tensor) + traffic.ring.beyond(ring);
         recompute.full += tensor * TENSOR_FORWARD_SHARE + ring * FORWARD_SHARE;
         recompute.per_op += tensor * TENSOR_FORWARD_SHARE * GATHER_SHARE;
+        if traffic.repeats_tensor {
+            recompute.selective += tensor * TENSOR_FORWARD_SHARE;
+        }
     }
 
     /// What a part costs beside its operators.

@@ -76,6 +76,7 @@ sums! {
         /// The host's time to launch all the kernels again.
         host: Seconds,
         selective: Seconds,
+        selective_host: Seconds,
         selective_frees: Bytes,
         per_op: Seconds,
         per_op_keeps: Bytes,

@@ -33,7 +33,9 @@ impl Pricer<'_> {
     /// What [`Self::part_cost`] gives for the block, from its halves.
     pub fn experts_cost(&self, unrouted: &OperatorSums, routed: &Cost, layout: &Layout) -> Cost {
         let mut sums = *unrouted;
-        sums.cost.blocks.saved *= kept_under_imbalance(self.imbalance(EXPERTS, layout));
+        let kept = kept_under_imbalance(self.imbalance(EXPERTS, layout));
+        sums.cost.blocks.saved *= kept;
+        sums.cost.recompute.selective_frees *= kept;
         sums.cost.add(routed);
         let cost = self.finish(sums, EXPERTS, layout);
         debug_assert!(are_alike(&cost, &self.part_cost(EXPERTS, layout)), "{layout:?}");

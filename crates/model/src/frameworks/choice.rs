@@ -93,6 +93,7 @@ fn need_for_megatron(request: &Request, workload: &Workload) -> Option<&'static 
     first_that_applies([
         (workload.precision.is_quantised(), "hf-trainer lacks this precision"),
         (!has_layout, "hf-trainer lacks the pinned layout"),
+        (software.recompute_modules.is_some(), "hf-trainer has no recompute_modules"),
         (software.cuda_graphs == Some(true), "hf-trainer has no cuda_graphs"),
         (software.fp32_gradients == Some(true), "hf-trainer has no fp32_gradients"),
     ])

@@ -181,6 +181,14 @@ fn state(check: &Rules, layout: &Layout) -> Checked {
 }
 
 pub(super) fn recompute(check: &Rules, layout: &Layout) -> Checked {
+    let software = &check.scenario.software;
+    check.stock(
+        layout.recompute != Recompute::Selective
+            || !software.recompute_modules.has(Module::Experts)
+            || !(layout.moe_overlap || software.cuda_graphs),
+        "recompute_modules",
+        "recomputing moe excludes moe_overlap and cuda_graphs",
+    )?;
     check.stock(
         !layout.recompute.repeats_whole_layers() || !check.scenario.software.cuda_graphs,
         "recompute",

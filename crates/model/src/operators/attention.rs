@@ -2,7 +2,7 @@
 
 use super::builder::{Builder, Input, Linear, Pointwise};
 use super::{Attention, CommunicationKind, FP32, Operator, Work, eager};
-use crate::{Bias, Block, ContextKind, LoraTargets, ModelKind, QkNorm};
+use crate::{Bias, Block, ContextKind, LoraTargets, ModelKind, Module, QkNorm};
 
 /// The kernel, and the one that prepares or merges its output.
 const FUSED_LAUNCHES: f64 = 2.0;
@@ -121,7 +121,7 @@ impl Builder<'_> {
         let head_bytes = self.tokens * query / self.tp * self.element;
         self.linear(Linear {
             target,
-            selectively_freed_bytes: Some(head_bytes * heads.qk_dim),
+            selectively_freed_bytes: self.freed_by(Module::LatentUp, head_bytes * heads.qk_dim),
             ..self.column(
                 "query up",
                 if q_rank > 0.0 { q_rank } else { self.hidden },
@@ -130,7 +130,8 @@ impl Builder<'_> {
         });
         self.linear(Linear {
             target,
-            selectively_freed_bytes: Some(head_bytes * (heads.qk_dim + v_dim)),
+            selectively_freed_bytes: self
+                .freed_by(Module::LatentUp, head_bytes * (heads.qk_dim + v_dim)),
             ..self.column("key and value up", kv_rank, query * (plain + v_dim))
         });
         // The rotary part is joined to each head, which rewrites whole queries, keys and values.
@@ -220,12 +221,11 @@ impl Builder<'_> {
             let score_bytes = bytes_per_head * core.heads * core.keys * self.saved_score_copies();
             (score_bytes, score_bytes, UNFUSED_LAUNCHES)
         };
-        let recomputed = !(self.model.is_moe() && self.implementation.fused_attention);
         self.emit(Operator {
             launches,
             weights: self.weights(if self.model.attention_sinks { core.heads } else { 0.0 }),
             saved_bytes: input_bytes + kept_bytes,
-            selectively_freed_bytes: recomputed.then_some(freed_bytes),
+            selectively_freed_bytes: self.freed_by(Module::AttentionCore, freed_bytes),
             ..self.bare("attention", Work::Attention(core))
         });
         if self.parallelism.cp > 1 && self.implementation.cp_kind == ContextKind::Ulysses {

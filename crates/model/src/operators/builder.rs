@@ -6,7 +6,7 @@ use super::{
     Operator, Parallelism, Part, Pass, Weights, Work,
 };
 use crate::units::Bytes;
-use crate::{Architecture, LoraTargets};
+use crate::{Architecture, LoraTargets, Module};
 
 /// Who keeps a linear layer's input for the backward pass.
 #[derive(Clone, Copy, PartialEq)]
@@ -63,6 +63,8 @@ pub(super) struct Builder<'a> {
     pub residual_tokens: f64,
     /// The size of an activation.
     pub element: Bytes,
+    /// Inside a module that is recomputed whole: what is left of its input to keep.
+    checkpoint: Option<Bytes>,
     visit: &'a mut dyn FnMut(&Operator),
 }
 
@@ -88,6 +90,7 @@ impl<'a> Builder<'a> {
             tokens,
             residual_tokens,
             element,
+            checkpoint: None,
             visit,
         }
     }
@@ -116,7 +119,27 @@ impl<'a> Builder<'a> {
         }
     }
 
+    /// `bytes`, if selective recomputation covers `module`.
+    pub fn freed_by(&self, module: Module, bytes: Bytes) -> Option<Bytes> {
+        self.implementation.recomputed.has(module).then_some(bytes)
+    }
+
+    /// The operators of a module that selective recomputation may repeat whole, from its input.
+    pub fn module(&mut self, module: Module, build: impl FnOnce(&mut Self)) {
+        if self.checkpoint.is_some() || !self.implementation.recomputed.has(module) {
+            return build(self);
+        }
+        self.checkpoint = Some(self.residual_tokens * self.hidden * self.element);
+        build(self);
+        self.checkpoint = None;
+    }
+
     pub fn emit(&mut self, mut operator: Operator) {
+        if let Some(input) = &mut self.checkpoint {
+            let kept = operator.saved_bytes.min(*input);
+            *input = *input - kept;
+            operator.selectively_freed_bytes = Some(operator.saved_bytes - kept);
+        }
         if !self.pass.owns_weights {
             operator.weights.count = 0.0;
         }

@@ -2,8 +2,8 @@
 
 use super::builder::{Builder, Input, Linear, Pointwise};
 use super::{CommunicationKind, FP32, MemoryBound, MemoryBoundKind, Operator, Work, eager};
-use crate::Bias;
 use crate::units::Bytes;
+use crate::{Bias, Module};
 
 /// Scoring, top-k, the balancing loss and counting each read and write the FP32 scores.
 const SCORE_PASSES: f64 = 12.0;
@@ -75,7 +75,7 @@ impl Builder<'_> {
         let freed_bytes = self.trained_input_bytes(elements);
         let activation = self.activation("expert activation", elements);
         self.emit(Operator {
-            selectively_freed_bytes: Some(freed_bytes),
+            selectively_freed_bytes: self.freed_by(Module::ExpertActivation, freed_bytes),
             // Autocast leaves grouped matmuls, and so their outputs, in FP32.
             autocast_bytes: activation.saved_bytes + outputs_bytes,
             ..activation
@@ -83,7 +83,7 @@ impl Builder<'_> {
         self.linear(grouped(self.unsplit("experts down", rows, inner, width)));
 
         if model.shared_expert_ffn > 0 {
-            self.shared_experts();
+            self.module(Module::SharedExperts, Self::shared_experts);
         }
     }
 

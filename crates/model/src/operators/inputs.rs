@@ -1,6 +1,6 @@
 //! What shapes operators beside the model.
 
-use crate::{ContextKind, KernelLibrary, LoraTargets, Precision};
+use crate::{ContextKind, KernelLibrary, LoraTargets, Modules, Precision};
 
 /// Why tokens go through the model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,6 +85,8 @@ pub struct Implementation {
     pub kernels: KernelLibrary,
     pub has_logits: bool,
     pub cp_kind: ContextKind,
+    /// What selective recomputation would cover.
+    pub recomputed: Modules,
     pub fused_attention: bool,
     pub dropout: bool,
     /// Whether the vocabulary is rounded up to a multiple of 128 × tp.
@@ -104,6 +106,7 @@ impl Implementation {
         kernels: KernelLibrary::None,
         has_logits: true,
         cp_kind: ContextKind::Ring,
+        recomputed: Modules::NONE,
         fused_attention: true,
         dropout: false,
         pads_vocabulary: false,

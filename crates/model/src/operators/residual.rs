@@ -2,7 +2,7 @@
 
 use super::builder::{Builder, Input, Linear, Pointwise};
 use super::{Operator, eager};
-use crate::Block;
+use crate::{Block, Module};
 
 impl Builder<'_> {
     pub fn block(&mut self, block: Block) {
@@ -16,9 +16,9 @@ impl Builder<'_> {
         match block {
             Block::Mamba => self.mamba(),
             Block::DeltaNet => self.delta_net(),
-            Block::DenseMlp => self.mlp(model.ffn),
-            Block::DoubleMlp => self.mlp(2 * model.ffn),
-            Block::Experts => self.experts(),
+            Block::DenseMlp => self.module(Module::DenseMlp, |it| it.mlp(model.ffn)),
+            Block::DoubleMlp => self.module(Module::DenseMlp, |it| it.mlp(2 * model.ffn)),
+            Block::Experts => self.module(Module::Experts, Self::experts),
             attention => self.attention(attention),
         }
         self.residual();
@@ -34,7 +34,7 @@ impl Builder<'_> {
             Some(_) if block.is_attention() => elements * self.element,
             _ => self.trained_input_bytes(elements),
         };
-        let selectively_freed_bytes = self.model.is_moe().then_some(output_bytes);
+        let selectively_freed_bytes = self.freed_by(Module::Norm, output_bytes);
         self.emit(Operator { selectively_freed_bytes, ..self.stream_norm("norm") });
     }
 

@@ -97,6 +97,10 @@ impl Setup {
                 model_code: unless(software.model_code, profile.defaults.model_code),
                 pp_schedule: unless(software.pp_schedule, PipelineSchedule::OneForwardOneBackward),
                 cp_kind: unless(software.cp_kind, ContextKind::Ring),
+                recompute_modules: unless(
+                    software.recompute_modules,
+                    Modules::usual(&self.model, software.attention),
+                ),
                 fp32_gradients: profile.abilities.fp32_gradients.then_some(software.fp32_gradients),
                 compile: Some(software.compile),
                 cuda_graphs: Some(software.cuda_graphs),

@@ -73,6 +73,7 @@ impl Chosen {
             model_code: asked.model_code.unwrap_or(usual.model_code),
             pp_schedule: asked.pp_schedule.unwrap_or(PipelineSchedule::OneForwardOneBackward),
             cp_kind: asked.cp_kind.unwrap_or(ContextKind::Ring),
+            recompute_modules: asked.recompute_modules.unwrap_or(Modules::usual(model, attention)),
             fp32_gradients: asked
                 .fp32_gradients
                 .unwrap_or(keeps_fp32 && workload.precision != Precision::Fp16),

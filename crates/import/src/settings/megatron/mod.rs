@@ -2,9 +2,10 @@
 
 mod model;
 
+use flopcast_model::fields::FieldValue;
 use flopcast_model::{
-    AttentionKernel, Dispatcher, Framework, Loss, Offload, Optimizer, Precision, Recompute,
-    Routing, Sharding,
+    AttentionKernel, Dispatcher, Framework, Loss, Module, Modules, Offload, Optimizer, Precision,
+    Recompute, Routing, Sharding,
 };
 
 use super::{Draft, stages};
@@ -32,7 +33,11 @@ pub fn read(draft: &Draft, framework: Framework) {
         field!(layout.tp_overlap),
         splits(draft.switch_or_off(&["tp_comm_overlap", "ub_tp_comm_overlap"])),
     );
-    draft.set(field!(layout.recompute), recompute(draft));
+    let recompute = recompute(draft);
+    draft.set(field!(layout.recompute), recompute);
+    if recompute == Some(Recompute::Selective) {
+        recomputed_modules(draft);
+    }
     draft.imply(field!(layout.offload), draft.is_launch().then_some(Offload::NONE));
     draft.set(field!(layout.offload), offload(draft, layers));
     sharding(draft, framework);
@@ -79,6 +84,18 @@ fn recompute(draft: &Draft) -> Option<Recompute> {
         _ => {
             draft.settles(&[keys[0], keys[1], "checkpoint_activations"]).then_some(Recompute::None)
         }
+    }
+}
+
+fn recomputed_modules(draft: &Draft) {
+    let (field, keys) = (field!(software.recompute_modules), ["recompute_modules"]);
+    match draft.text(&keys).map(Modules::parse) {
+        Some(Ok(modules)) => draft.set(field, Some(modules)),
+        Some(Err(_)) => draft.leave_unresolved(field.name),
+        None if draft.settles(&keys) => {
+            draft.imply(field, Some(Modules::NONE.with(Module::AttentionCore, true)));
+        }
+        None => {}
     }
 }
 
