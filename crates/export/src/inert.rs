@@ -44,6 +44,17 @@ pub(crate) fn check(request: &Request, scenario: &Scenario) -> Check {
             "state_precision",
             "keeps FP32 state. Leave it out",
         ),
+        (
+            workload.base_weights() != workload.task().base_weights(),
+            "base_weights",
+            "holds frozen weights only in bf16 or nf4. Give one of those",
+        ),
+        (
+            workload.adapters.is_some_and(|adapters| adapters.modules.is_partial())
+                && (software.framework != Framework::HfTrainer || model.has_latent_attention()),
+            "lora_modules",
+            "cannot pick these projections by name. Give lora_targets instead",
+        ),
         (workload.head != Head::Lm, "head", "trains only a language model's head. Leave it out"),
         (workload.router_state != RouterState::Trained, "router_state", ONLY_FORECAST),
         (software.model_code != profile.defaults.model_code, "model_code", ONLY_FORECAST),

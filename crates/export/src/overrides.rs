@@ -23,7 +23,7 @@ const PLANNED: [(&str, &str); 19] = [
     (".loss. liger cross_entropy", "--loss"),
     ("compile", "--compile"),
     ("cuda_graph", "--cuda-graphs"),
-    ("lora_r lora_targets .peft.dim. target_modules .task.", "--task and its LoRA flags"),
+    ("lora_ .peft.dim. .peft.dropout. target_modules .task.", "--task and its LoRA flags"),
     ("force_load_balanc capacity_factor", "--moe-routing"),
     (
         "num_layers hidden_size attention_heads query_groups kv_channels vocab_size experts. \

@@ -62,6 +62,9 @@ class Job:
     lora_r: int = 16
     lora_targets: str = "all"
     """attention or all."""
+    lora_modules: list[str] = field(default_factory=list)
+    """Only these among the targets, as in: q v."""
+    lora_dropout: float = 0.0
     profile_step: int = 0
     """The first of two steps that Nsight Systems records."""
 
@@ -255,9 +258,19 @@ def with_adapters(model: Any, job: Job, args: transformers.TrainingArguments) ->
         is_wanted = in_attention or job.lora_targets == "all"
         if is_linear and in_block and is_wanted and not is_bypassed:
             targets.append(name)
+    if job.lora_modules:
+        ends = tuple(f".{name}_proj" for name in job.lora_modules)
+        targets = [name for name in targets if name.endswith(ends)]
+        if not all(any(name.endswith(end) for name in targets) for end in ends):
+            sys.exit(f"MODEL lacks one of {ends}. Export again without --lora-modules.")
     if args.activation_checkpointing:
         model.enable_input_require_grads()
-    config = LoraConfig(r=job.lora_r, lora_alpha=2 * job.lora_r, target_modules=targets)
+    config = LoraConfig(
+        r=job.lora_r,
+        lora_alpha=2 * job.lora_r,
+        lora_dropout=job.lora_dropout,
+        target_modules=targets,
+    )
     model = get_peft_model(model, config)
     # Under autocast, an FP32 adapter would otherwise keep its own FP32 copy of its input.
     if args.bf16 or args.fp16:

@@ -26,6 +26,7 @@ const OF_THE_JOB: &str = "task=lora task=sft precision=fp8 precision=fp16 seq_le
     model.layers=12 model.ffn=3072 model.vocab=64000 model.rope_base=12345 model.norm_eps=3e-7 \
     state_precision=bf16 head=none router_state=untrained kernels=unsloth kernels=liger \
     pp_schedule=zb-v cp_kind=ulysses recompute_modules=mlp \
+    lora_modules=q,v lora_dropout=0.1 base_weights=int8 base_weights=nf4 \
     tokens=7B samples=7M epochs=3 checkpoint_minutes=7 async_checkpoint=true loader_workers=3";
 /// So must these, whatever the target.
 const OPTIONS: &str = "launcher=slurm launcher=kubernetes top=2 name=own data=corpus \

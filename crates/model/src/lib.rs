@@ -2,6 +2,7 @@
 //!
 //! It does no I/O. `docs/model.md` gives the formulas.
 
+mod adapters;
 mod architecture;
 mod calibrated;
 mod catalog;

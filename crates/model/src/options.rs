@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::adapters::*;
 use crate::fields::{FieldValue, Kind, Value, choice, parse_count, spells};
 pub use crate::frameworks::Framework;
 pub use crate::offload::*;
@@ -193,16 +194,6 @@ choice! {
         Fused = "fused",
         /// Logits exist for a slice of the tokens at a time.
         Chunked = "chunked",
-    }
-}
-
-choice! {
-    /// The matrices that get LoRA adapters.
-    pub enum LoraTargets {
-        /// Query, key, value and output projections.
-        Attention = "attention",
-        /// Every linear layer of the mixers and dense MLPs. Routed experts get none.
-        All = "all",
     }
 }
 

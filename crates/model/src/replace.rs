@@ -1,6 +1,6 @@
 //! Laying new values over a finished request, such as flags over a file's setup.
 
-use crate::{Catalog, InputError, Request};
+use crate::{Catalog, InputError, Request, Task};
 
 impl Request {
     /// Sets a field, and drops what would clash with it.
@@ -40,8 +40,18 @@ impl Request {
             (&mut old.global_batch, &given.global_batch),
             (&mut old.global_batch_tokens, &given.global_batch_tokens),
         );
-        if given.task.is_some_and(|task| old.task != Some(task) && !task.uses_adapters()) {
-            (old.lora_rank, old.lora_targets) = (None, None);
+        open_rivals(
+            (&mut old.lora_targets, &given.lora_targets),
+            (&mut old.lora_modules, &given.lora_modules),
+        );
+        if let Some(task) = given.task.filter(|&task| old.task != Some(task)) {
+            old.base_weights = None;
+            if !task.uses_adapters() {
+                (old.lora_rank, old.lora_dropout) = (None, None);
+                (old.lora_targets, old.lora_modules) = (None, None);
+            }
+        } else if given.base_weights.is_some() && old.task == Some(Task::Qlora) {
+            old.task = Some(Task::Lora);
         }
         let (old, given) = (&mut self.job, &new.job);
         open_rivals((&mut old.tokens, &given.tokens), (&mut old.samples, &given.samples));

@@ -36,6 +36,12 @@ record! {
         lora_rank: Option<u32> => [1, 4096],
         /// The matrices that get LoRA adapters.
         lora_targets: Option<LoraTargets>,
+        /// The adapted projections by name, instead of lora_targets: some of q k v o gate up down.
+        lora_modules: Option<LoraModules>,
+        /// The share of each adapter's inputs that is dropped.
+        lora_dropout: Option<f64> => [0, 0.99],
+        /// How the frozen weights are held under adapters.
+        base_weights: Option<BaseWeights>,
         /// The optimizer, which decides the state kept for each weight.
         optimizer: Option<Optimizer>,
         /// Whether the optimizer keeps an FP32 master weight and FP32 moments.

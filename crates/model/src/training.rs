@@ -64,9 +64,9 @@ fn implementation(scenario: &Scenario) -> Implementation {
     let (Scenario { workload, software, .. }, profile) = (scenario, scenario.profile());
     Implementation {
         precision: workload.precision,
-        adapters: workload.adapters.map(|adapters| (f64::from(adapters.rank), adapters.targets)),
+        adapters: workload.adapters,
         // Transformers 5 stacks its experts in one tensor, and bitsandbytes packs only linear layers.
-        unpacked_experts: workload.has_nf4_base()
+        unpacked_experts: workload.has_packed_base()
             && software.model_code == ModelCode::Transformers
             && software.kernels != KernelLibrary::Unsloth
             && !profile.loops_over_experts(software),

@@ -15,22 +15,6 @@ pub enum Objective {
     Preference,
 }
 
-/// Low-rank matrices that are trained beside the frozen model (Hu et al. 2021).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Adapters {
-    pub rank: u32,
-    pub targets: LoraTargets,
-    pub base_weights: BaseWeights,
-}
-
-/// How the frozen model is held.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum BaseWeights {
-    Unquantised,
-    /// QLoRA's 4-bit format (Dettmers et al. 2023).
-    Nf4,
-}
-
 choice! {
     /// What users type for an objective together with the weights that it updates.
     pub enum Task {
@@ -116,12 +100,14 @@ pub struct Workload {
 impl Workload {
     /// The name that users give its objective and adapters.
     pub fn task(&self) -> Task {
-        match (self.objective, self.adapters.map(|adapters| adapters.base_weights)) {
+        match (self.objective, self.base_weights()) {
             (Objective::Pretraining, _) => Task::Pretrain,
             (Objective::Preference, _) => Task::Dpo,
             (Objective::Supervised, None) => Task::Sft,
-            (Objective::Supervised, Some(BaseWeights::Unquantised)) => Task::Lora,
-            (Objective::Supervised, Some(BaseWeights::Nf4)) => Task::Qlora,
+            (Objective::Supervised, Some(BaseWeights::Unquantised | BaseWeights::Int8)) => {
+                Task::Lora
+            }
+            (Objective::Supervised, Some(BaseWeights::Nf4 | BaseWeights::Gptq)) => Task::Qlora,
         }
     }
 
@@ -139,9 +125,14 @@ impl Workload {
         self.adapters.is_some()
     }
 
-    /// Whether frozen matrices are held in 4 bits.
-    pub fn has_nf4_base(&self) -> bool {
-        self.adapters.is_some_and(|adapters| adapters.base_weights == BaseWeights::Nf4)
+    /// `None` where no weight is frozen.
+    pub fn base_weights(&self) -> Option<BaseWeights> {
+        self.adapters.map(|adapters| adapters.base_weights)
+    }
+
+    /// Whether frozen matrices are held in 4 or 8 bits.
+    pub fn has_packed_base(&self) -> bool {
+        self.base_weights().is_some_and(|format| format != BaseWeights::Unquantised)
     }
 
     /// Tokens in one optimizer step, padding included.

@@ -55,7 +55,7 @@ pub fn assumptions(request: &Request, plan: &Plan, calendar: &Calendar) -> Vec<S
         all.push(format!("{title} defaults: {}.", defaults.join(", ")));
     }
     all.extend(software_assumptions(request, plan));
-    if plan.setup.workload.has_nf4_base() && plan.setup.model.is_moe() {
+    if plan.setup.workload.has_packed_base() && plan.setup.model.is_moe() {
         all.push("Routed experts stay in 16 bits, as Transformers does not quantise them.".into());
     }
     let job = &request.job;

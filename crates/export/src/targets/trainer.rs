@@ -64,7 +64,7 @@ pub(super) fn files(draft: &mut Draft) -> Result<Vec<File>, InputError> {
         (true, "transformers==5.23.0 accelerate==1.16.0 datasets"),
         (on_deepspeed, "deepspeed==0.20.4"),
         (workload.uses_adapters(), "peft==0.22.0"),
-        (workload.has_nf4_base() || (in_8_bits && on_deepspeed), "bitsandbytes==0.51.0"),
+        (workload.has_packed_base() || (in_8_bits && on_deepspeed), "bitsandbytes==0.51.0"),
         (in_8_bits && !on_deepspeed, "torchao==0.18.0"),
         (software.loss != Loss::Full, "liger-kernel==0.8.7"),
         (software.attention == AttentionKernel::Flash2, "flash-attn"),

@@ -2,8 +2,8 @@
 
 use std::cell::RefCell;
 
-use flopcast_model::fields::{FieldValue, Month};
-use flopcast_model::{Catalog, LoraTargets, Request, Task};
+use flopcast_model::fields::FieldValue;
+use flopcast_model::{BaseWeights, Catalog, LoraModules, LoraTargets, Request, Task};
 
 use super::{Claim, FileSetup, Settings, Source, field_of_key};
 use crate::slot::{Field, Reading, field};
@@ -268,12 +268,15 @@ impl<'a> Draft<'a> {
             ("qkv", LoraTargets::Attention),
             ("attention", LoraTargets::Attention),
         ];
-        self.set(
-            field!(workload.lora_targets),
-            self.word(
-                &["lora_target_modules", "target_modules", "lora_target", "lora_targets"],
-                &targets,
-            ),
-        );
+        let keys = &["lora_target_modules", "target_modules", "lora_target", "lora_targets"];
+        self.set(field!(workload.lora_targets), self.word(keys, &targets));
+        let names = self.text(&["lora_modules"]).or_else(|| self.text(keys));
+        let modules = names.and_then(|names| LoraModules::parse(names).ok());
+        self.set(field!(workload.lora_modules), modules.filter(|modules| modules.is_partial()));
+        let dropout = self.number(&["lora_dropout", "peft.dropout"]);
+        self.set(field!(workload.lora_dropout), dropout.filter(|&share| share > 0.0));
+        let in_8_bits = self.any_on(&["load_in_8bit", "use_8bit_quantization"])
+            || self.number(&["quantization_bit", "bits"]) == Some(8.0);
+        self.set(field!(workload.base_weights), in_8_bits.then_some(BaseWeights::Int8));
     }
 }

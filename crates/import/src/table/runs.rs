@@ -32,18 +32,17 @@ pub fn read_setups(text: &str) -> Result<Table<RunRow>, InputError> {
     read_rows(text, needed)
 }
 
-/// Stacks other than Megatron say in their own words what they recompute. Such a cell is left
-/// empty, and the table says so.
+/// Each stack has its own words for its modules. Such a cell is left empty, and the table says so.
 fn read_rows(text: &str, needed: fn(&str) -> bool) -> Result<Table<RunRow>, InputError> {
-    const MODULES: &str = "recompute_modules";
-    let has_own_words = Cell::new(false);
+    let lists = [("recompute_modules", "Megatron's"), ("lora_modules", "q k v o gate up down")];
+    let has_own_words = lists.map(|_| Cell::new(false));
     let needed = |column: &str| {
-        has_own_words.set(has_own_words.get() || column == MODULES);
-        column != MODULES && needed(column)
+        let list = lists.iter().position(|&(name, _)| name == column);
+        list.map(|list| has_own_words[list].set(true)).is_none() && needed(column)
     };
     let mut table = read_table(text, RUNS, |cells| read_row(cells, needed))?;
-    if has_own_words.get() {
-        table.ignored_columns.push(format!("{MODULES} in other words than Megatron's"));
+    for ((name, words), _) in lists.iter().zip(&has_own_words).filter(|(_, seen)| seen.get()) {
+        table.ignored_columns.push(format!("{name} in other words than {words}"));
     }
     Ok(table)
 }

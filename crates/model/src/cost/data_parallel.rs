@@ -103,7 +103,7 @@ impl Pricer<'_> {
     ) -> DataTraffic {
         let (factors, micro_batches) = (&self.factors, f64::from(pipeline.micro_batches));
         // Four-bit matrices travel as they are stored, which counts as this many weights fewer.
-        let packed = match self.scenario.workload.has_nf4_base() {
+        let packed = match self.scenario.workload.has_packed_base() {
             true => parameters.quantisable * self.state.quantising_saves / self.state.frozen,
             false => 0.0,
         };

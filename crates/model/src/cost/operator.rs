@@ -102,7 +102,7 @@ impl Pricer<'_> {
 
     /// Whether its weights are held in 4 bits, and written out in 16 before each use.
     fn is_packed(&self, operator: &Operator) -> bool {
-        self.scenario.workload.has_nf4_base() && operator.weights.quantisable
+        self.scenario.workload.has_packed_base() && operator.weights.quantisable
     }
 
     /// Narrow experts spend much of each tile starting and finishing it.

@@ -129,8 +129,10 @@ fn gathers_fp8(scenario: &Scenario, profile: &FrameworkProfile) -> bool {
 /// All copies of a weight that may be quantised, and that otherwise takes `element`.
 fn quantised_bytes(scenario: &Scenario, profile: &FrameworkProfile, element: Bytes) -> Bytes {
     let (software, workload) = (&scenario.software, &scenario.workload);
-    if workload.has_nf4_base() {
-        return NF4;
+    match workload.base_weights() {
+        Some(BaseWeights::Nf4 | BaseWeights::Gptq) => return NF4,
+        Some(BaseWeights::Int8) => return FP8,
+        Some(BaseWeights::Unquantised) | None => {}
     }
     if !workload.precision.is_quantised() || !profile.kernels.transformer_engine {
         return element;

@@ -71,7 +71,7 @@ pub(crate) fn usual_engine(reported_sharding: Option<Sharding>) -> Engine {
 
 fn need_for_trainer(request: &Request, workload: &Workload) -> Option<&'static str> {
     first_that_applies([
-        (workload.has_nf4_base() || workload.compares_pairs(), "Megatron lacks this task"),
+        (workload.has_packed_base() || workload.compares_pairs(), "Megatron lacks this task"),
         (workload.optimizer == Optimizer::AdamW8Bit, "Megatron has no 8-bit AdamW"),
         (workload.image_tokens > 0, "the job has images"),
         (request.software.engine.is_some(), "only it has an engine"),

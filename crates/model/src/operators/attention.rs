@@ -2,7 +2,7 @@
 
 use super::builder::{Builder, Input, Linear, Pointwise};
 use super::{Attention, CommunicationKind, FP32, Operator, Work, eager};
-use crate::{Bias, Block, ContextKind, LoraTargets, ModelKind, Module, QkNorm};
+use crate::{Bias, Block, ContextKind, LoraModules, ModelKind, Module, QkNorm};
 
 /// The kernel, and the one that prepares or merges its output.
 const FUSED_LAUNCHES: f64 = 2.0;
@@ -63,7 +63,7 @@ impl Builder<'_> {
         self.linear(Linear {
             input: if kept_by_core { Input::Shared } else { Input::Own },
             bias: model.bias() == Bias::All,
-            target: Some(LoraTargets::Attention),
+            modules: LoraModules::OUTPUT,
             ..self.row("attention output", width, self.hidden)
         });
         self.tensor_collectives();
@@ -90,7 +90,8 @@ impl Builder<'_> {
         let gate = if model.attention_gate { heads.query * heads.v_dim } else { 0.0 };
         self.linear(Linear {
             bias: model.bias() != Bias::None,
-            target: Some(LoraTargets::Attention),
+            modules: LoraModules::QUERY_KEY_VALUE,
+            query_outputs: (heads.query * qk_dim + gate) / self.tp,
             matrices: rotated_matrices + values.min(1.0),
             ..self.column("query, key, value", self.hidden, rotated + values + gate)
         });
@@ -116,11 +117,10 @@ impl Builder<'_> {
         let v_dim = if model.v_head_dim > 0 { f64::from(model.v_head_dim) } else { plain };
         let heads = Heads { query, key_value: query, qk_dim: plain + rope, v_dim };
         let (q_rank, kv_rank) = (f64::from(model.q_lora_rank), f64::from(model.kv_lora_rank));
-        let target = Some(LoraTargets::Attention);
         self.latent_down(q_rank + kv_rank + rope, q_rank + kv_rank);
         let head_bytes = self.tokens * query / self.tp * self.element;
         self.linear(Linear {
-            target,
+            modules: LoraModules::QUERY,
             selectively_freed_bytes: self.freed_by(Module::LatentUp, head_bytes * heads.qk_dim),
             ..self.column(
                 "query up",
@@ -129,7 +129,7 @@ impl Builder<'_> {
             )
         });
         self.linear(Linear {
-            target,
+            modules: LoraModules::KEY_VALUE,
             selectively_freed_bytes: self
                 .freed_by(Module::LatentUp, head_bytes * (heads.qk_dim + v_dim)),
             ..self.column("key and value up", kv_rank, query * (plain + v_dim))
@@ -142,7 +142,7 @@ impl Builder<'_> {
     /// Projects to `width` on every GPU, and normalises `normed` of it.
     pub fn latent_down(&mut self, width: f64, normed: f64) {
         self.linear(Linear {
-            target: Some(LoraTargets::Attention),
+            modules: LoraModules::QUERY_KEY_VALUE,
             matrices: if self.model.q_lora_rank > 0 { 2.0 } else { 1.0 },
             ..self.unsplit("latent down", self.residual_tokens, self.hidden, width)
         });

@@ -6,7 +6,7 @@ use super::{
     Operator, Parallelism, Part, Pass, Weights, Work,
 };
 use crate::units::Bytes;
-use crate::{Architecture, LoraTargets, Module};
+use crate::{Architecture, LoraModules, Module};
 
 /// Who keeps a linear layer's input for the backward pass.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,14 +28,36 @@ pub(super) struct Linear {
     pub outputs: f64,
     pub input: Input,
     pub bias: bool,
-    /// The narrowest choice of LoRA targets that adapts it.
-    pub target: Option<LoraTargets>,
+    /// The projections that it holds, by which adapters are asked for.
+    pub modules: LoraModules,
+    /// The outputs that are queries, where it joins those with narrower keys and values.
+    pub query_outputs: f64,
     /// The matrices that it joins, such as three for query, key and value. Each has its adapter.
     pub matrices: f64,
     /// The routed experts on this GPU, each of which has this layer.
     pub experts: Option<f64>,
     pub quantisable: bool,
     pub selectively_freed_bytes: Option<Bytes>,
+}
+
+impl Linear {
+    /// Its matrices that are among `modules`, as a layer of their own.
+    fn part_among(self, modules: LoraModules) -> Option<Self> {
+        let modules = modules.among(self.modules);
+        let share = modules.count() / self.modules.count().max(1.0);
+        let outputs = if self.query_outputs > 0.0 {
+            let each_other = (self.outputs - self.query_outputs) / 2.0;
+            modules.among(LoraModules::QUERY).count() * self.query_outputs
+                + modules.among(LoraModules::KEY_VALUE).count() * each_other
+        } else {
+            self.outputs * share
+        };
+        (outputs > 0.0).then(|| Self {
+            outputs,
+            matrices: (self.matrices * share).max(1.0),
+            ..self
+        })
+    }
 }
 
 /// A memory-bound kernel. Its traffic is counted in reads and writes of `elements`.
@@ -202,7 +224,8 @@ impl<'a> Builder<'a> {
             outputs,
             input: Input::Own,
             bias: false,
-            target: Some(LoraTargets::All),
+            modules: LoraModules::UNNAMED,
+            query_outputs: 0.0,
             matrices: 1.0,
             experts: None,
             quantisable: true,
@@ -244,10 +267,11 @@ impl<'a> Builder<'a> {
             selectively_freed_bytes: layer.selectively_freed_bytes,
             ..self.bare(layer.name, Work::Matmul(matmul))
         });
-        if let Some((rank, targets)) = self.implementation.adapters
-            && layer.target.is_some_and(|target| target <= targets)
+        if let Some(adapters) = self.implementation.adapters
+            && let Some(adapted) = layer.part_among(adapters.modules)
         {
-            self.adapter(&layer, rank, if layer.input == Input::Shared { 0.0 } else { kept });
+            let kept = if layer.input == Input::Shared { 0.0 } else { kept };
+            self.adapter(&adapted, f64::from(adapters.rank), kept);
         }
     }
 

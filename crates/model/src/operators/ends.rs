@@ -4,6 +4,7 @@ use super::builder::{Builder, Linear, Pointwise};
 use super::{
     CommunicationKind, Matmul, MemoryBound, MemoryBoundKind, Operator, Phase, Weights, Work, eager,
 };
+use crate::LoraModules;
 use crate::ModelKind;
 use crate::units::Bytes;
 
@@ -132,7 +133,7 @@ impl Builder<'_> {
 
     /// The layers at a model's ends stay unquantised and get no adapters.
     pub fn outer(&self, layer: Linear) -> Linear {
-        Linear { target: None, quantisable: false, ..layer }
+        Linear { modules: LoraModules::NONE, quantisable: false, ..layer }
     }
 
     fn local_vocabulary(&self) -> f64 {

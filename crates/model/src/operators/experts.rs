@@ -3,7 +3,7 @@
 use super::builder::{Builder, Input, Linear, Pointwise};
 use super::{CommunicationKind, FP32, MemoryBound, MemoryBoundKind, Operator, Work, eager};
 use crate::units::Bytes;
-use crate::{Bias, Module};
+use crate::{Bias, LoraModules, Module};
 
 /// Scoring, top-k, the balancing loss and counting each read and write the FP32 scores.
 const SCORE_PASSES: f64 = 12.0;
@@ -23,7 +23,7 @@ impl Builder<'_> {
 
         self.linear(Linear {
             bias,
-            target: None,
+            modules: LoraModules::NONE,
             quantisable: false,
             ..self.unsplit("router", tokens, self.hidden, experts)
         });
@@ -65,7 +65,7 @@ impl Builder<'_> {
         let quantisable = !self.implementation.unpacked_experts;
         let grouped = |layer: Linear| Linear {
             bias,
-            target: None,
+            modules: LoraModules::NONE,
             experts: Some(local_experts),
             quantisable,
             ..layer

@@ -1,6 +1,6 @@
 //! What shapes operators beside the model.
 
-use crate::{ContextKind, KernelLibrary, LoraTargets, Modules, Precision};
+use crate::{Adapters, ContextKind, KernelLibrary, Modules, Precision};
 
 /// Why tokens go through the model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,8 +75,8 @@ impl Parallelism {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Implementation {
     pub precision: Precision,
-    /// The adapters' rank and targets, when the model's own weights are frozen.
-    pub adapters: Option<(f64, LoraTargets)>,
+    /// With adapters, the model's own weights are frozen.
+    pub adapters: Option<Adapters>,
     /// Whether routed experts stay in 16 bits while the other frozen weights are packed in 4.
     pub unpacked_experts: bool,
     /// Whether it runs as plain PyTorch operators.

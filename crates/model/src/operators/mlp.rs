@@ -2,7 +2,7 @@
 
 use super::builder::{Builder, Linear, Pointwise};
 use super::{Operator, eager};
-use crate::Bias;
+use crate::{Bias, LoraModules};
 
 impl Builder<'_> {
     pub fn mlp(&mut self, width: u32) {
@@ -11,10 +11,15 @@ impl Builder<'_> {
         self.linear(Linear {
             bias,
             matrices,
+            modules: if self.model.gated { LoraModules::GATE_UP } else { LoraModules::UP },
             ..self.column("MLP up", self.hidden, width * matrices)
         });
         self.emit(self.activation("activation", self.tokens * width / self.tp));
-        self.linear(Linear { bias, ..self.row("MLP down", width, self.hidden) });
+        self.linear(Linear {
+            bias,
+            modules: LoraModules::DOWN,
+            ..self.row("MLP down", width, self.hidden)
+        });
         self.tensor_collectives();
     }
 

@@ -2,6 +2,7 @@
 
 use super::builder::{Builder, Input, Linear, Pointwise};
 use super::{CommunicationKind, FP32, Operator, Scan, Work, eager};
+use crate::LoraModules;
 use crate::units::Flops;
 
 // The defaults of Megatron Core's Mamba mixer, and of Qwen3-Next in Transformers.
@@ -154,7 +155,7 @@ impl Builder<'_> {
         // Transformers hands this matrix to the kernel too, which computes its input again.
         let in_kernel = recurrence.is_one_kernel && self.implementation.eager;
         self.linear(if in_kernel {
-            Linear { input: Input::Shared, target: None, ..output }
+            Linear { input: Input::Shared, modules: LoraModules::NONE, ..output }
         } else {
             output
         });

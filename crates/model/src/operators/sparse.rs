@@ -3,7 +3,7 @@
 use super::attention::Heads;
 use super::builder::{Builder, Input, Linear, Pointwise};
 use super::{Operator, Work, eager};
-use crate::{Block, LoraTargets};
+use crate::{Block, LoraModules};
 
 /// Tokens in one summary, and the neighbouring summaries that each token feeds.
 #[derive(Clone, Copy)]
@@ -75,7 +75,7 @@ impl Builder<'_> {
             f64::from(model.q_lora_rank),
             heads * size,
         );
-        self.linear(Linear { input: Input::Shared, target: None, ..queries });
+        self.linear(Linear { input: Input::Shared, modules: LoraModules::NONE, ..queries });
         self.linear(self.on_block_input("index head weights", heads));
         // Attention has two products to the indexer's one, so heads of half the size cost the same.
         let halves = Heads { query: heads, key_value: 1.0, qk_dim: size / 2.0, v_dim: size / 2.0 };
@@ -89,7 +89,7 @@ impl Builder<'_> {
 
     fn on_block_input(&self, name: &'static str, outputs: f64) -> Linear {
         let layer = self.unsplit(name, self.residual_tokens, self.hidden, outputs);
-        Linear { input: Input::Shared, target: None, ..layer }
+        Linear { input: Input::Shared, modules: LoraModules::NONE, ..layer }
     }
 
     /// DeepSeek-V4's projections: low-rank queries, and one head that is both key and value.
@@ -99,7 +99,7 @@ impl Builder<'_> {
         let rank = f64::from(model.q_lora_rank);
         self.latent_down(rank + size, rank + size);
         let up = self.column("query up", rank, query * size);
-        self.linear(Linear { target: Some(LoraTargets::Attention), ..up });
+        self.linear(Linear { modules: LoraModules::QUERY, ..up });
         let elements = self.tokens * query * size / self.tp;
         self.norm("query norm", elements, 0.0);
         // The queries are rotated, and the output is rotated back.
@@ -111,7 +111,7 @@ impl Builder<'_> {
     pub fn grouped_output(&mut self, width: f64) -> f64 {
         let (groups, rank) = (f64::from(self.model.o_groups), f64::from(self.model.o_lora_rank));
         let layer = self.row("grouped output", width, rank);
-        self.linear(Linear { target: None, ..layer });
+        self.linear(Linear { modules: LoraModules::NONE, ..layer });
         groups * rank
     }
 }

@@ -15,7 +15,9 @@ const OPENINGS: [Step; 3] = [
 const OTHER_TRAINING: [Step; 3] = [
     (Remedy::AdamW8Bit, |request| request.workload.optimizer = Some(Optimizer::AdamW8Bit)),
     (Remedy::Lora, |request| request.workload.task = Some(Task::Lora)),
-    (Remedy::Qlora, |request| request.workload.task = Some(Task::Qlora)),
+    (Remedy::Qlora, |request| {
+        (request.workload.task, request.workload.base_weights) = (Some(Task::Qlora), None);
+    }),
 ];
 
 impl Planner<'_> {

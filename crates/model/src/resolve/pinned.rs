@@ -58,7 +58,12 @@ impl Setup {
                 packing: Some(workload.packing).filter(|_| self.model.kind != ModelKind::Vit),
                 real_token_share: Some(workload.real_token_share()).filter(|&share| share < 1.0),
                 lora_rank: adapters.map(|adapters| adapters.rank),
-                lora_targets: adapters.map(|adapters| adapters.targets),
+                lora_targets: adapters.map(|adapters| adapters.modules.targets()),
+                lora_modules: adapters.map(|it| it.modules).filter(|modules| modules.is_partial()),
+                lora_dropout: adapters.and_then(|adapters| unless(adapters.dropout, 0.0)),
+                base_weights: workload
+                    .base_weights()
+                    .filter(|&format| Some(format) != workload.task().base_weights()),
                 optimizer: Some(workload.optimizer),
                 state_precision: unless(workload.state_precision, StatePrecision::Fp32),
                 head: unless(workload.head, Head::Lm),

@@ -40,8 +40,9 @@ pub(super) fn resolve(
         objective: task.objective(),
         adapters: task.base_weights().map(|base_weights| Adapters {
             rank: asked.lora_rank.unwrap_or(USUAL_LORA_RANK),
-            targets: asked.lora_targets.unwrap_or(LoraTargets::All),
-            base_weights,
+            modules: lora_modules(asked, LoraTargets::All),
+            dropout: asked.lora_dropout.unwrap_or(0.0),
+            base_weights: asked.base_weights.unwrap_or(base_weights),
         }),
         precision: asked.precision.unwrap_or(usual_precision),
         seq_len,
@@ -60,9 +61,19 @@ pub(super) fn resolve(
 
 /// A setting of the adapters asks for LoRA, and is refused under a task that has none.
 fn task(asked: &WorkloadRequest) -> Result<Task, InputError> {
-    let setting =
-        asked.lora_rank.map(|_| "lora_rank").or(asked.lora_targets.map(|_| "lora_targets"));
+    let is_packed = asked.base_weights.is_some_and(|format| format != BaseWeights::Unquantised);
+    let settings = [
+        (asked.lora_rank.is_some(), "lora_rank"),
+        (asked.lora_targets.is_some(), "lora_targets"),
+        (asked.lora_modules.is_some(), "lora_modules"),
+        (asked.lora_dropout.is_some(), "lora_dropout"),
+        (is_packed, "base_weights"),
+    ];
+    let setting = settings.into_iter().find_map(|(is_given, field)| is_given.then_some(field));
     match (asked.task, setting) {
+        (Some(Task::Qlora), _) if asked.base_weights == Some(BaseWeights::Unquantised) => {
+            Err(InputError::new("base_weights", "qlora quantises them. Leave it out, or give lora"))
+        }
         (Some(task), Some(field)) if !task.uses_adapters() => {
             let adapters = match task {
                 Task::Dpo => "flopcast does not plan DPO on adapters",
@@ -75,6 +86,10 @@ fn task(asked: &WorkloadRequest) -> Result<Task, InputError> {
         (None, Some(_)) => Ok(Task::Lora),
         (None, None) => Ok(Task::Pretrain),
     }
+}
+
+fn lora_modules(asked: &WorkloadRequest, usual: LoraTargets) -> LoraModules {
+    asked.lora_modules.unwrap_or(asked.lora_targets.unwrap_or(usual).modules())
 }
 
 /// How samples are put into sequences, and their mean length.
@@ -188,7 +203,7 @@ pub(super) fn follow_recipes(
 ) {
     let (asked, usual) = (&request.workload, &profile.defaults);
     if let Some(adapters) = &mut workload.adapters {
-        adapters.targets = asked.lora_targets.unwrap_or(usual.lora_targets);
+        adapters.modules = lora_modules(asked, usual.lora_targets);
     }
     workload.moe_routing = asked.moe_routing.unwrap_or(usual.moe_routing);
     // Benchmarks join their samples with no boundaries.

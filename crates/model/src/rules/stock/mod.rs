@@ -40,6 +40,11 @@ impl Rules<'_> {
             "{framework} does not do {task}. hf-trainer does",
         )?;
         self.stock(
+            can.tasks.contains(&Task::Qlora) || !workload.has_packed_base(),
+            "base_weights",
+            "{framework} does not quantise frozen weights. hf-trainer does",
+        )?;
+        self.stock(
             can.optimizers.contains(&workload.optimizer),
             "optimizer",
             "{framework} has no {optimizer}. hf-trainer has",
