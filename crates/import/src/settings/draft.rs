@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use flopcast_model::fields::FieldValue;
+use flopcast_model::fields::{FieldValue, Month};
 use flopcast_model::{BaseWeights, Catalog, LoraModules, LoraTargets, Request, Task};
 
 use super::{Claim, FileSetup, Settings, Source, field_of_key};
