@@ -102,11 +102,11 @@ constants! {
             matmul_l40s = 0.58 ~ 0.12,
             matmul_low_power = 0.45 ~ 0.3,
             matmul_workstation = 0.82 ~ 0.12,
-            matmul_unthrottled = 0.94 ~ 0.12,
             matmul_mi300 = 0.48 ~ 0.12,
             matmul_mi325 = 0.56 ~ 0.12,
             matmul_mi355 = 0.6 ~ 0.12,
         }
+        "sustained share of the peak matmul rate" in [0.3, 1.06] { matmul_unthrottled = 1.0 ~ 0.12, }
         "share of an FP4 peak beyond four times the 16-bit one that the power limit allows" in [0.01, 1.0] { fp4_extra_peak = 0.4 ~ 0.7, }
         "share of the 16-bit efficiency" in [0.4, 1.2] {
             fp8_blackwell_efficiency = 0.95 ~ 0.1,
@@ -147,7 +147,7 @@ constants! {
         "unfused attention's share of the sustained matmul rate" in [0.1, 1.0] { unfused_share = 0.65 ~ 0.3, }
         "passes over the scores" in [4.0, 40.0] {
             score_passes_megatron = 12.0 ~ 0.3,
-            score_passes_eager = 16.0 ~ 0.3,
+            score_passes_eager = 28.0 ~ 0.3,
         }
         "factor on attention time" in [0.2, 40.0] {
             misaligned_heads = 8.0 ~ 1.0,
@@ -171,30 +171,33 @@ constants! {
             traffic_megatron = 1.3 ~ 0.3,
             traffic_legacy = 1.3 ~ 0.3,
             traffic_compiled = 1.4 ~ 0.3,
-            traffic_eager = 1.3 ~ 0.3,
+            traffic_eager = 1.0 ~ 0.2,
             traffic_hand_fused = 1.2 ~ 0.3,
-            traffic_adapter = 2.0 ~ 0.5,
+            traffic_adapter = 1.0 ~ 0.2,
             traffic_routing = 2.0 ~ 0.6,
             fused_experts = 0.5 ~ 0.6,
             quantise_fused = 1.0 ~ 0.5,
             quantise_separate = 2.2 ~ 0.5,
         }
         "passes over the logits" in [1.0, 40.0] {
-            loss_full_passes = 14.0 ~ 0.4,
+            loss_full_passes = 18.0 ~ 0.3,
             loss_fused_passes = 5.0 ~ 0.4,
         }
-        "microseconds of idle GPU for each operator" in [0.1, 50.0] { operator_gap_us = 5.0 ~ 0.7, }
+        "microseconds of idle GPU for each operator" in [0.1, 50.0] {
+            operator_gap_us = 10.0 ~ 0.7,
+            eager_gap_us = 8.0 ~ 0.4,
+        }
         "microseconds of host time for each launch, with its backward pass" in [1.0, 1000.0] {
             host_megatron_us = 170.0 ~ 0.4,
             host_legacy_us = 150.0 ~ 0.4,
-            host_eager_us = 40.0 ~ 0.15,
+            host_eager_us = 48.0 ~ 0.15,
             host_torch_us = 70.0 ~ 0.4,
             host_nanotron_us = 170.0 ~ 0.7,
         }
         "factor on host time" in [0.02, 5.0] { host_graphed = 0.35 ~ 0.6, }
         "factor on host time" in [1.0, 3.0] {
             host_expert_overlap = 1.2 ~ 0.3,
-            host_older_cpu = 1.5 ~ 0.6,
+            host_older_cpu = 1.1 ~ 0.1,
         }
         "launches" in [0.001, 200.0] {
             launches_per_expert = 0.2 ~ 0.25,
@@ -240,6 +243,7 @@ constants! {
         "share of the wait for a rotation's heaviest chunk that queued micro-batches do not cover" in [0.01, 1.0] { chunk_skew_exposed = 0.4 ~ 0.5, }
         "factor on the pipeline's fill and drain" in [0.5, 1.5] { bubble = 1.0 ~ 0.1, }
         "share of a block's matmuls that per-op recomputation repeats" in [0.1, 1.0] { per_op_share = 0.45 ~ 0.3, }
+        "share of an eager block's host time that recomputing it takes again" in [0.3, 1.5] { relaunched_eager = 0.7 ~ 0.3, }
         "forward passes that a recomputed block costs" in [0.5, 1.5] {
             recompute_early_stop = 0.85 ~ 0.15,
             recompute_reentrant = 1.1 ~ 0.2,
@@ -249,17 +253,18 @@ constants! {
             micro_batch_ms = 1.5 ~ 1.0,
             step_ms = 8.0 ~ 1.0,
             step_other_ms = 8.0 ~ 1.0,
+            step_alone_ms = 4.0 ~ 0.5,
             step_jitter_ms = 1.0 ~ 1.0,
         }
         "bytes moved for each parameter" in [2.0, 200.0] {
             optimizer_fused_bytes = 40.0 ~ 0.4,
-            optimizer_torch_bytes = 60.0 ~ 0.4,
+            optimizer_torch_bytes = 88.0 ~ 0.25,
             gradient_bytes = 10.0 ~ 0.5,
             accumulation_bytes = 8.0 ~ 0.5,
             embedding_gradient_bytes = 12.0 ~ 0.5,
             fsdp_copy_bytes = 12.0 ~ 0.5,
             weight_quantising_bytes = 8.0 ~ 0.7,
-            dequantise_bytes = 2.6 ~ 0.1,
+            dequantise_bytes = 3.0 ~ 0.2,
         }
         // DeepSpeed's CPU Adam, from Ren et al. 2021, table 4.
         "parameters that Adam updates in a nanosecond on a host's processors" in [0.2, 20.0] { host_updates_per_ns = 4.0 ~ 0.5, }

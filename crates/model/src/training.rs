@@ -65,6 +65,12 @@ fn implementation(scenario: &Scenario) -> Implementation {
     Implementation {
         precision: workload.precision,
         adapters: workload.adapters,
+        fp32_adapters: profile.state.stock_adapters
+            && profile.libraries.fp32_adapters
+            && software.model_code == ModelCode::Transformers
+            && workload.precision >= Precision::Fp16
+            && workload.state_precision != StatePrecision::Bf16
+            && !profile.state.is_in_deepspeed(),
         // Transformers 5 stacks its experts in one tensor, and bitsandbytes packs only linear layers.
         unpacked_experts: workload.has_packed_base()
             && software.model_code == ModelCode::Transformers

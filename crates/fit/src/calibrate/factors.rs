@@ -73,9 +73,9 @@ pub const FACTORS: &[Factor] = &[
     factor(("launch", "Time of the smallest kernel"), Scope::Time, (0.2, 0.0), scales!(costs: kernel_us)),
     factor(("host", "Host time"), Scope::Time, (0.0, 0.3),
         scales!(costs: host_megatron_us host_legacy_us host_eager_us host_torch_us host_nanotron_us
-            operator_gap_us)),
+            operator_gap_us eager_gap_us)),
     factor(("step", "Optimizer and fixed costs of a step"), Scope::Relative, (0.0, 0.3),
-        scales!(costs: step_ms step_other_ms micro_batch_ms optimizer_fused_bytes optimizer_torch_bytes gradient_bytes
+        scales!(costs: step_ms step_other_ms step_alone_ms micro_batch_ms optimizer_fused_bytes optimizer_torch_bytes gradient_bytes
             accumulation_bytes embedding_gradient_bytes fsdp_copy_bytes)),
     factor(("link", "Time to send a byte within a node"), Scope::Time, (0.7, 0.15),
         scales!(; rates: link_share pcie_share)),

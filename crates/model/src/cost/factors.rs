@@ -1,5 +1,7 @@
 //! The constants that apply to a scenario's software.
 
+use super::operator::FORWARD_SHARE;
+use crate::frameworks::MixedPrecision;
 use crate::options::*;
 use crate::units::{Bytes, Seconds};
 use crate::{Constants, FrameworkProfile, Generation, Scenario};
@@ -40,6 +42,12 @@ pub(super) struct SoftwareFactors {
     pub accumulation: Bytes,
     /// Forward passes that a recomputed block costs.
     pub recomputed_share: f64,
+    /// The share of its host time that it takes again.
+    pub relaunched_share: f64,
+    /// Whether an eager model's weights are FP32 beside 16-bit matmuls, unless they are sharded.
+    pub upcasts: bool,
+    /// Bytes that the optimizer moves for each parameter.
+    pub optimizer: Bytes,
     /// Factor on the time of a weight's gradient.
     pub weight_gradient: f64,
     /// Factor on the counted activations.
@@ -61,7 +69,8 @@ impl SoftwareFactors {
         let Scenario { model, workload, cluster, software } = scenario;
         let FrameworkProfile { kernels, libraries, host, state, quirks, .. } = profile;
         let year = libraries.year.clamp(EARLIEST_YEAR, kernels.measured_until);
-        let (traffic, saved, launch_us) = if kernels.is_eager(software) {
+        let is_eager = kernels.is_eager(software);
+        let (traffic, saved, launch_us) = if is_eager {
             (c.traffic_eager, c.saved_eager, c.host_eager_us)
         } else {
             // Benchmark submissions keep even the activation's input in FP8.
@@ -78,8 +87,19 @@ impl SoftwareFactors {
         let older_cpu = generation <= Generation::Ampere && !host.fitted_on_old_cpus;
         let launch = Seconds::from_us(launch_us) * factor(older_cpu, c.host_older_cpu);
         let graphed = factor(software.cuda_graphs, c.host_graphed);
+        let has_fp32_weights = matches!(state.scheme, MixedPrecision::Fp32Weights { .. })
+            && workload.precision >= Precision::Fp16
+            && workload.state_precision != StatePrecision::Bf16;
+        let upcasts_frozen = state.stock_adapters
+            && workload.has_packed_base()
+            && software.model_code == ModelCode::Transformers
+            && software.kernels == KernelLibrary::None;
+        // Those who compile a model also ask for the fused AdamW.
+        let fused_optimizer = kernels.fused_optimizer
+            || software.compile
+            || workload.optimizer == Optimizer::AdamW8Bit;
         let bookkeeping = host.step_ms.map_or(Seconds::ZERO, |step_ms| {
-            Seconds::from_ms(step_ms(c))
+            Seconds::from_ms(if cluster.gpus == 1 { c.step_alone_ms } else { step_ms(c) })
                 + f64::from(model.layers) * c.launches_per_layer_update * launch
         });
         let jitter = Seconds::from_ms(c.step_jitter_ms) * f64::from(cluster.gpus).sqrt();
@@ -112,7 +132,8 @@ impl SoftwareFactors {
                 Seconds::ZERO
             },
             step: (bookkeeping + jitter) * graphed,
-            gap: Seconds::from_us(c.operator_gap_us) * graphed,
+            gap: Seconds::from_us(if is_eager { c.eager_gap_us } else { c.operator_gap_us })
+                * graphed,
             stragglers: 1.0 + c.stragglers * libm::log2(f64::from(cluster.gpus)),
             accumulation: Bytes(if kernels.fused_accumulation {
                 0.0
@@ -121,6 +142,13 @@ impl SoftwareFactors {
             }),
             weight_gradient: factor(software.fp32_gradients, (quirks.fp32_weight_gradient)(c)),
             recomputed_share: (kernels.recomputed_share)(c),
+            relaunched_share: if is_eager { c.relaunched_eager } else { FORWARD_SHARE },
+            upcasts: is_eager && has_fp32_weights && (upcasts_frozen || !workload.uses_adapters()),
+            optimizer: Bytes(if fused_optimizer {
+                c.optimizer_fused_bytes
+            } else {
+                c.optimizer_torch_bytes
+            }),
             saved,
             reserve: (state.reserve)(c),
             logit: Bytes(match software.loss {

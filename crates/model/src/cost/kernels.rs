@@ -17,6 +17,8 @@ pub(super) const ALIGNMENT: u64 = 8;
 const USUAL_FP4_GAIN: f64 = 4.0;
 /// Graphics chips quote FP32 on lanes half of which also do all integer and address work. An estimate.
 const DUAL_ISSUE_SHARE: f64 = 0.7;
+/// Graphics cards boost above the clock of their data sheets.
+const MOST_SHARE: f64 = 1.06;
 /// How soon the clock falls to its sustained level. An estimate.
 const POWER_LIMIT_DELAY: Seconds = Seconds::from_ms(5.0);
 
@@ -82,7 +84,7 @@ impl<'a> Device<'a> {
                     share * c.fp4_efficiency * (usual + c.fp4_extra_peak * (1.0 - usual))
                 }
             };
-            FlopsPerSecond(gpu.nearest_peak_flops(precision)) * share.min(1.0)
+            FlopsPerSecond(gpu.nearest_peak_flops(precision)) * share.min(MOST_SHARE)
         });
         Self {
             gpu,

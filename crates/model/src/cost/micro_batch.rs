@@ -54,6 +54,11 @@ impl Pricer<'_> {
         };
         let slowdown = factor(layout.sharding != Sharding::None, self.factors.zero_matmul);
         let (matmul, recompute) = (time.matmul * slowdown, recompute * slowdown);
+        let (matmul, recompute) = match (layout.sharding, layout.recompute) {
+            (Sharding::None, Recompute::Full) => (matmul + time.upcast, recompute + again.upcast),
+            (Sharding::None, _) => (matmul + time.upcast, recompute),
+            _ => (matmul, recompute),
+        };
         let compute = matmul + time.mixing + time.memory_bound + recompute;
         let expert = match layout.moe_overlap {
             true => exposed(time.expert, compute, c.expert_overlap_exposed),

@@ -15,11 +15,13 @@ mod network;
 mod operator;
 mod optimizer;
 mod overlap;
+mod packed;
 mod parts;
 mod prices;
 mod routed;
 mod state;
 mod step;
+mod upcast;
 
 pub(crate) use bounds::{
     LeastMemory, OpenRecomputation, PipelineTerms, Recomputable, RoutedTime, Witness,

@@ -59,8 +59,8 @@ impl Pricer<'_> {
                 let each = if loops { c.launches_per_looped_expert } else { c.launches_per_expert };
                 in_experts(operator.launches * c.launches_grouped + matmul.groups * each)
             }
-            Work::Matmul(_) if self.is_packed(operator) => {
-                operator.launches * c.launches_dequantising * factors.launch
+            Work::Matmul(_) => {
+                operator.launches * self.launches_per_matrix(operator) * factors.launch
             }
             Work::Communication(traffic) if traffic.kind == CommunicationKind::Expert => {
                 let fused = layout.moe_dispatcher != Dispatcher::AllToAll;
@@ -93,16 +93,13 @@ impl Pricer<'_> {
         } else {
             Seconds::ZERO
         };
-        PassTimes {
+        let mut times = self.unpacking_times(matmul, operator);
+        times += PassTimes {
             forward: product(MatmulPass::Forward) + device.memory_time(forward_bytes),
             input_gradient: product(MatmulPass::InputGradient) + device.memory_time(backward_bytes),
             weight_gradient,
-        }
-    }
-
-    /// Whether its weights are held in 4 bits, and written out in 16 before each use.
-    fn is_packed(&self, operator: &Operator) -> bool {
-        self.scenario.workload.has_packed_base() && operator.weights.quantisable
+        };
+        times
     }
 
     /// Narrow experts spend much of each tile starting and finishing it.
@@ -131,9 +128,6 @@ impl Pricer<'_> {
         if operator.weights.routed && scenario.model.bias() == Bias::All {
             // Grouped kernels cannot add a bias, so it and the activation run unfused.
             each_pass += rows * matmul.outputs * c.expert_bias_bytes * unfused;
-        }
-        if self.is_packed(operator) {
-            each_pass += weights * c.dequantise_bytes;
         }
         (Bytes(forward + each_pass), Bytes(backward + each_pass))
     }

@@ -20,8 +20,7 @@ impl Pricer<'_> {
         let owned = groups.owned(parameters, layout);
         let unowned_gradients =
             if layout.sharding.shards_gradients() { 0.0 } else { parameters.trained() - owned };
-        let fused = self.profile.kernels.fused_optimizer;
-        let moved = Bytes(if fused { c.optimizer_fused_bytes } else { c.optimizer_torch_bytes });
+        let moved = self.factors.optimizer;
         let update = match workload.state_precision {
             _ if layout.offload.moves_optimizer() => self.host_update_time(owned),
             StatePrecision::Bf16 => self.device.memory_time(owned * moved / 2.0),

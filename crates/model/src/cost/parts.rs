@@ -60,6 +60,11 @@ impl Pricer<'_> {
             }
             let times = self.operator_times(operator, layout, imbalance);
             self.add_times(operator, times, &mut cost, &mut traffic);
+            if self.factors.upcasts {
+                let upcast = self.upcast_times(operator, times, layout);
+                cost.time.upcast += upcast.total();
+                cost.recompute.upcast += upcast.forward * f64::from(operator.phase.has_backward());
+            }
             self.add_activations(operator, imbalance, &mut cost);
             add_weights(operator.weights, &mut cost.parameters);
             let launched = if operator.phase.has_backward() { 1.0 } else { FORWARD_SHARE };
@@ -78,7 +83,7 @@ impl Pricer<'_> {
         self.add_exposed(&traffic, part, layout, &mut cost);
         self.add_overheads(part, layout, &mut cost);
         cost.recompute.full *= self.factors.recomputed_share;
-        cost.recompute.host = cost.time.host * FORWARD_SHARE;
+        cost.recompute.host = cost.time.host * self.factors.relaunched_share;
         if matches!(part, Part::Block(_) | Part::TowerLayer) {
             return cost;
         }

@@ -58,6 +58,8 @@ sums! {
         memory_bound: Seconds,
         /// The forward pass's part of those three.
         forward: Seconds,
+        /// What FP32 weights add to them, where nothing is sharded.
+        upcast: Seconds,
         /// Exposed tensor parallel traffic.
         tensor: Seconds,
         /// Exposed context parallel traffic.
@@ -73,6 +75,8 @@ sums! {
     /// What each kind of recomputation adds in time, and does to the blocks' activations.
     struct Recomputation {
         full: Seconds,
+        /// What FP32 weights add to that, where nothing is sharded.
+        upcast: Seconds,
         /// The host's time to launch all the kernels again.
         host: Seconds,
         selective: Seconds,

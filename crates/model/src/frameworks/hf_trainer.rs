@@ -36,15 +36,18 @@ pub(super) fn profile(release: &Release) -> FrameworkProfile {
             ..base.planned
         },
         kernels: Kernels { misaligned_logits: true, bounds_only_for_flash: true, ..base.kernels },
+        state: State { stock_adapters: !release.is_current(), ..base.state },
         rules,
         ..base
     };
+    // Its AdamW has been the fused one since Transformers 4.55.
+    let fused_optimizer = release.since(2025, 8);
     match release.engine {
         Engine::Deepspeed => on_deepspeed(trainer, release),
         Engine::Fsdp => FrameworkProfile {
+            kernels: Kernels { fused_optimizer, ..trainer.kernels },
             state: State {
-                // Its AdamW has been the fused one since Transformers 4.55.
-                copies_weights_in_step: !release.since(2025, 8),
+                copies_weights_in_step: !fused_optimizer,
                 autocasts: true,
                 ..trainer.state
             },

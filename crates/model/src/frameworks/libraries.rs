@@ -21,6 +21,8 @@ pub struct Libraries {
     pub interleaving: bool,
     /// Whether experts usually stay whole under expert parallelism.
     pub whole_experts: bool,
+    /// Whether PEFT makes adapters FP32, as it has since 0.12.
+    pub fp32_adapters: bool,
     /// Before its release 5, Transformers ran a loop over experts, each with linear layers of its own.
     pub transformers_loops_over_experts: bool,
 }
@@ -42,6 +44,7 @@ impl Libraries {
             cuda_graphs: release.since(2024, 6),
             interleaving: release.since(2023, 3),
             whole_experts: release.since(2025, 5),
+            fp32_adapters: release.since(2024, 7),
             transformers_loops_over_experts: !release.since(2026, 1),
         }
     }

@@ -32,6 +32,7 @@ pub(super) fn profile(release: &Release) -> FrameworkProfile {
             scheme: MixedPrecision::Fp32Weights { reduces_in_fp32: false },
             copies_weights_in_step: false,
             autocasts: false,
+            stock_adapters: false,
             frees_gradients: true,
             reserve: |c| c.reserve,
         },
@@ -48,7 +49,9 @@ pub(super) fn profile(release: &Release) -> FrameworkProfile {
 
 /// A team's own script, which can do whatever they wrote.
 pub(super) fn own_script(release: &Release) -> FrameworkProfile {
-    FrameworkProfile { code: Code::Assembled, is_checked: false, ..profile(release) }
+    let base = profile(release);
+    let state = State { stock_adapters: true, ..base.state };
+    FrameworkProfile { code: Code::Assembled, is_checked: false, state, ..base }
 }
 
 pub(super) const DATA_PARALLEL: Abilities = Abilities {

@@ -137,6 +137,7 @@ impl<'a> Builder<'a> {
             weights: Weights::default(),
             saved_bytes: Bytes::ZERO,
             autocast_bytes: Bytes::ZERO,
+            upcast_bytes: Bytes::ZERO,
             selectively_freed_bytes: None,
         }
     }
@@ -264,6 +265,7 @@ impl<'a> Builder<'a> {
             autocast_bytes: kept
                 * self.element
                 * if weights.routed { 1.0 } else { layer.matrices - 1.0 },
+            upcast_bytes: groups * self.cast_elements(&layer) * eager::CAST_PASSES * self.element,
             selectively_freed_bytes: layer.selectively_freed_bytes,
             ..self.bare(layer.name, Work::Matmul(matmul))
         });
@@ -271,68 +273,37 @@ impl<'a> Builder<'a> {
             && let Some(adapted) = layer.part_among(adapters.modules)
         {
             let kept = if layer.input == Input::Shared { 0.0 } else { kept };
-            self.adapter(&adapted, f64::from(adapters.rank), kept);
+            self.adapter(&adapted, adapters, kept);
         }
     }
 
-    /// LoRA's two thin matrices, and the sum of their output with the frozen layer's.
-    fn adapter(&mut self, layer: &Linear, rank: f64, kept_inputs: f64) {
-        let (rows, precision) = (layer.rows, self.implementation.precision.unquantised());
-        let halves = [
-            ("adapter down", layer.inputs, rank * layer.matrices, kept_inputs),
-            ("adapter up", rank, layer.outputs, rows * rank * layer.matrices),
-        ];
-        for (name, inputs, outputs, kept) in halves {
-            let matmul = Matmul { groups: 1.0, rows, inputs, outputs, precision, trained: true };
-            self.emit(Operator {
-                weights: Weights { count: inputs * outputs, trained: true, ..Weights::default() },
-                launches: if self.implementation.eager { layer.matrices } else { 1.0 },
-                saved_bytes: kept * self.element,
-                ..self.bare(name, Work::Matmul(matmul))
-            });
-        }
-        if self.implementation.has_unfused_adapters() {
-            let sum = Pointwise {
-                name: "adapter sum",
-                elements: rows * layer.outputs,
-                forward_passes: 3.0,
-                backward_passes: 2.0,
-                saved: 0.0,
-                eager: eager::ADAPTER_SUM,
-            };
-            let kind = if self.implementation.eager {
-                MemoryBoundKind::Adapter
-            } else {
-                MemoryBoundKind::Pointwise
-            };
-            self.emit(self.memory_bound_operator(sum, kind, self.implementation.eager));
+    /// Under autocast, the input of a matrix that follows a norm is cast, and so are its weights.
+    /// A packed matrix casts its input and its output, as it answers in the format that it was given.
+    fn cast_elements(&self, layer: &Linear) -> f64 {
+        let Linear { rows, inputs, outputs, matrices, .. } = *layer;
+        match layer.input {
+            _ if self.implementation.has_packed_base() => rows * (inputs * matrices + outputs),
+            Input::Sharded => inputs * (outputs + rows * matrices),
+            Input::Own | Input::Shared => inputs * outputs,
         }
     }
 
     pub fn pointwise_operator(&self, kernel: Pointwise) -> Operator {
-        self.memory_bound_operator(
-            kernel,
-            MemoryBoundKind::Pointwise,
-            self.implementation.has_unfused_pointwise(),
-        )
-    }
-
-    fn memory_bound_operator(
-        &self,
-        kernel: Pointwise,
-        kind: MemoryBoundKind,
-        is_unfused: bool,
-    ) -> Operator {
-        let eager = if is_unfused { kernel.eager } else { eager::FUSED };
+        let eager = match self.implementation.eager && kernel.eager.launches > 1.0 {
+            false => eager::FUSED,
+            true if self.implementation.has_unfused_pointwise() => kernel.eager,
+            true => eager::LIBRARY,
+        };
         let bytes = kernel.elements * self.element;
         let traffic = MemoryBound {
-            kind,
-            forward_bytes: bytes * kernel.forward_passes * eager.traffic,
-            backward_bytes: bytes * kernel.backward_passes * eager.traffic,
+            kind: MemoryBoundKind::Pointwise,
+            forward_bytes: bytes * kernel.forward_passes * eager.traffic.0,
+            backward_bytes: bytes * kernel.backward_passes * eager.traffic.1,
         };
         Operator {
             launches: eager.launches,
             saved_bytes: bytes * (kernel.saved + eager.further_saved),
+            upcast_bytes: (traffic.forward_bytes + traffic.backward_bytes) / 2.0,
             ..self.bare(kernel.name, Work::MemoryBound(traffic))
         }
     }

@@ -1,6 +1,6 @@
 //! What shapes operators beside the model.
 
-use crate::{Adapters, ContextKind, KernelLibrary, Modules, Precision};
+use crate::{Adapters, BaseWeights, ContextKind, KernelLibrary, Modules, Precision};
 
 /// Why tokens go through the model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,6 +77,8 @@ pub struct Implementation {
     pub precision: Precision,
     /// With adapters, the model's own weights are frozen.
     pub adapters: Option<Adapters>,
+    /// Whether they are FP32 beside a 16-bit model, and each casts its input.
+    pub fp32_adapters: bool,
     /// Whether routed experts stay in 16 bits while the other frozen weights are packed in 4.
     pub unpacked_experts: bool,
     /// Whether it runs as plain PyTorch operators.
@@ -101,6 +103,7 @@ impl Implementation {
     pub const PLAIN: Self = Self {
         precision: Precision::Bf16,
         adapters: None,
+        fp32_adapters: false,
         unpacked_experts: false,
         eager: false,
         kernels: KernelLibrary::None,
@@ -119,8 +122,7 @@ impl Implementation {
         self.eager && self.kernels == KernelLibrary::None
     }
 
-    /// Whether an adapter's output is scaled and added by operators of its own.
-    pub(super) fn has_unfused_adapters(&self) -> bool {
-        !matches!(self.kernels, KernelLibrary::Unsloth | KernelLibrary::Foak)
+    pub(super) fn has_packed_base(&self) -> bool {
+        self.adapters.is_some_and(|adapters| adapters.base_weights != BaseWeights::Unquantised)
     }
 }

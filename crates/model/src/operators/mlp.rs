@@ -2,6 +2,7 @@
 
 use super::builder::{Builder, Linear, Pointwise};
 use super::{Operator, eager};
+use crate::units::Bytes;
 use crate::{Bias, LoraModules};
 
 impl Builder<'_> {
@@ -30,13 +31,18 @@ impl Builder<'_> {
     /// The activation that gives `elements` outputs.
     pub fn activation(&self, name: &'static str, elements: f64) -> Operator {
         let inputs = self.mlp_input_matrices();
-        self.pointwise_operator(Pointwise {
+        let mut activation = self.pointwise_operator(Pointwise {
             name,
             elements,
             forward_passes: inputs + 1.0,
             backward_passes: 2.0 * inputs + 1.0,
             saved: inputs,
             eager: if self.model.gated { eager::GATED_ACTIVATION } else { eager::FUSED },
-        })
+        });
+        if !self.implementation.has_packed_base() {
+            // Autocast's matmuls answer in 16 bits.
+            activation.upcast_bytes = Bytes::ZERO;
+        }
+        activation
     }
 }

@@ -3,6 +3,7 @@
 //! It follows from a model, a [`Pass`], an [`Implementation`] and a [`Parallelism`], and knows of no
 //! framework, optimizer or batch.
 
+mod adapter;
 mod attention;
 mod builder;
 mod eager;
@@ -66,6 +67,8 @@ pub struct Operator {
     pub saved_bytes: Bytes,
     /// What it keeps beside that where the weights are FP32, and autocast makes 16-bit copies.
     pub autocast_bytes: Bytes,
+    /// What it moves beside its work in each pass, where the weights that are not packed are FP32.
+    pub upcast_bytes: Bytes,
     /// What selective recomputation frees by running it again, where it does.
     pub selectively_freed_bytes: Option<Bytes>,
 }

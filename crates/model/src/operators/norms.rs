@@ -3,6 +3,7 @@
 use super::builder::{Builder, Pointwise};
 use super::{FP32, Operator, eager};
 use crate::Norm;
+use crate::units::Bytes;
 
 impl Builder<'_> {
     /// A norm over `elements`, with weight vectors of `width`.
@@ -21,6 +22,8 @@ impl Builder<'_> {
         };
         let mut norm =
             Operator { weights: self.weights(width * vectors), ..self.pointwise_operator(kernel) };
+        // It works in FP32 whatever its weights are.
+        norm.upcast_bytes = Bytes::ZERO;
         if self.implementation.has_unfused_pointwise() && self.model.norm() == Norm::Rms {
             // The input stays in FP32, and trained weights also need the normalised values.
             let normalised = if norm.weights.trained { elements } else { 0.0 };

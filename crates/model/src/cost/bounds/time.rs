@@ -75,8 +75,11 @@ impl Pricer<'_> {
             offload: Offload { activations: ActivationOffload::None, ..layout.offload },
             ..*layout
         };
-        let time = Times { memory_bound: model.time.memory_bound + recompute, ..model.time };
-        self.micro_batch_time(&Stage::default(), &Cost { time, ..*model }, &layout).total
+        let memory_bound = model.time.memory_bound + recompute;
+        // Sharding, which may still be open, does away with the casts of FP32 weights.
+        let time = Times { memory_bound, upcast: Seconds::ZERO, ..model.time };
+        let recompute = Recomputation { upcast: Seconds::ZERO, ..model.recompute };
+        self.micro_batch_time(&Stage::default(), &Cost { time, recompute, ..*model }, &layout).total
     }
 
     /// A step with no bubble, and nothing to pay beside its micro-batches.

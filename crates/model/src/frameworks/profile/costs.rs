@@ -62,6 +62,9 @@ pub struct State {
     pub copies_weights_in_step: bool,
     /// Whether an unsharded FP32 model runs under autocast.
     pub autocasts: bool,
+    /// Whether PEFT and the Trainer run as they ship, without the savings that an export sets:
+    /// a packed model's other weights are FP32, and each adapter keeps its own copy of its input.
+    pub stock_adapters: bool,
     /// Whether gradients are dropped after each step, and not kept in a buffer.
     pub frees_gradients: bool,
     /// Factor from the memory that tensors take to what the allocator reserves.
