@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use flopcast_model::coverage::{Coverage, Covered};
 use flopcast_model::fields::FieldValue;
 use flopcast_model::{Constants, Fit, HeldOut, Prediction};
 
@@ -14,6 +15,7 @@ const QUANTITIES: [&str; 5] = ["s", "low", "high", "gib", "fit"];
 pub fn constants() -> &'static Constants {
     static CONSTANTS: LazyLock<Constants> = LazyLock::new(|| Constants {
         from_kernels: Some(read_constants(copied!("kernel-constants.csv")).into()),
+        coverage: Some(read_coverage(include_str!("../coverage.csv")).into()),
         ..read_constants(copied!("constants.csv"))
     });
     &CONSTANTS
@@ -27,6 +29,24 @@ fn read_constants(csv: &str) -> Constants {
         let _ = constants.set(row.text("name"), row.number("value"));
     });
     constants
+}
+
+/// No cell is quoted, so the names stay slices of the bundled text.
+fn read_coverage(table: &'static str) -> Coverage {
+    let row = |line: &'static str| {
+        let mut cells = line.splitn(4, ',');
+        let (runs, publishers) = (cells.next()?.parse().ok()?, cells.next()?.parse().ok()?);
+        Some(((cells.next()?, cells.next()?), Covered { runs, publishers }))
+    };
+    table.lines().skip(1).map(|line| row(line).expect("a stored count is valid")).collect()
+}
+
+/// The text of `coverage.csv`.
+pub fn coverage_csv(coverage: &Coverage) -> String {
+    let lines = coverage.iter().map(|((kind, name), Covered { runs, publishers })| {
+        format!("{runs},{publishers},{kind},{name}\n")
+    });
+    "runs,publishers,kind,name\n".to_owned() + &lines.collect::<String>()
 }
 
 /// The forecasts of each of [`crate::runs`], in the same order.

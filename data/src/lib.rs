@@ -18,7 +18,7 @@ use std::sync::{Arc, LazyLock};
 use flopcast_model::{Architecture, Catalog, Run, RunRow, RunTable, Source, TableKind};
 
 pub use evidence::{kernel_timings, sweeps};
-pub use fitted::{constants, constants_csv, held_out, held_out_csv, held_out_sweeps};
+pub use fitted::{constants, constants_csv, coverage_csv, held_out, held_out_csv, held_out_sweeps};
 
 pub fn catalog() -> &'static Catalog {
     static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {

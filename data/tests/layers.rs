@@ -4,7 +4,7 @@ mod common;
 
 use flopcast_data::{catalog, constants};
 use flopcast_model::operators::FlopsPerToken;
-use flopcast_model::{Doubt, Setup};
+use flopcast_model::Setup;
 
 fn setup(settings: &str) -> Setup {
     common::setup(&format!("gpu=h100-sxm gpus=8 framework=megatron-lm {settings}"))
@@ -69,7 +69,7 @@ fn a_tower_is_frozen_unless_asked() {
 fn layers_that_no_run_covers_are_doubted() {
     for (model, doubted) in [("qwen3.5-27b", true), ("glm-5", true), ("gemma3-27b", false)] {
         let forecast = setup(&format!("model={model}")).forecast(constants());
-        assert_eq!(forecast.doubts.contains(&Doubt::Layer), doubted, "{model}");
+        assert_eq!(forecast.doubts.iter().any(|doubt| doubt.feature.starts_with("layers")), doubted, "{model}");
     }
 }
 

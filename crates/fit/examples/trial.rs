@@ -42,6 +42,11 @@ fn main() -> std::io::Result<()> {
         }
     }
     std::fs::create_dir_all(&folder)?;
+    let suspects = fitted.suspects.iter().map(|suspect| format!("{suspect}\n"));
+    std::fs::write(folder.join("suspects.txt"), suspects.collect::<String>())?;
+    if let Some(coverage) = &fitted.constants.coverage {
+        std::fs::write(folder.join("coverage.csv"), flopcast_data::coverage_csv(coverage))?;
+    }
     std::fs::write(folder.join("forecasts.csv"), rows)?;
     std::fs::write(folder.join("constants.csv"), constants_csv(&fitted.constants))
 }

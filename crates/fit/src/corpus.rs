@@ -16,6 +16,12 @@ pub struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
+    /// Its step time, unless its source gives reason to doubt that.
+    pub fn trusted_step_time_s(&self) -> Option<f64> {
+        let measured = self.run.measured();
+        measured.step_time_s.filter(|_| measured.doubt.is_empty())
+    }
+
     /// One publisher's runs of one model on one GPU.
     pub fn series(&self) -> (&'a str, &'a str, &'a str) {
         (self.publisher, &self.run.setup.model.id, &self.run.setup.cluster.gpu.id)

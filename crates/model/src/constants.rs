@@ -36,6 +36,8 @@ macro_rules! constants {
             $($($(#[doc = $unit] pub $name: f64,)*)*)*
             /// The same before whole runs moved them: what a kernel reaches on an idle system.
             pub from_kernels: Option<std::sync::Arc<Constants>>,
+            /// What the runs behind these cover. Without it nothing is doubted.
+            pub coverage: Option<std::sync::Arc<crate::coverage::Coverage>>,
             /// What replaces these on a calibrated cluster.
             pub calibrated: Vec<crate::Calibrated>,
         }
@@ -51,7 +53,7 @@ macro_rules! constants {
                 evidence: Evidence::$evidence,
             },)*)*)*];
 
-            pub const PRIOR: Self = Self { $($($($name: $prior,)*)*)* from_kernels: None, calibrated: Vec::new() };
+            pub const PRIOR: Self = Self { $($($($name: $prior,)*)*)* from_kernels: None, coverage: None, calibrated: Vec::new() };
 
             /// The values, in the order of [`Self::SPECS`].
             pub fn values(&self) -> Vec<f64> {
@@ -311,12 +313,14 @@ constants! {
     }
     Errors {
         "width of the range, in log time" in [0.001, 1.0] {
-            doubt_base = 0.05 ~ 1.0,
-            doubt_host = 0.2 ~ 1.0,
-            doubt_traffic = 0.3 ~ 1.0,
-            doubt_experts = 0.03 ~ 1.0,
-            doubt_pytorch = 0.04 ~ 1.0,
-            doubt_fine_tuning = 0.04 ~ 1.0,
+            doubt_base = 0.06 ~ 0.5,
+            doubt_host = 0.2 ~ 0.5,
+            doubt_traffic = 0.15 ~ 0.5,
+            doubt_experts = 0.08 ~ 0.5,
+            doubt_pytorch = 0.08 ~ 0.5,
+            doubt_fine_tuning = 0.08 ~ 0.5,
+            doubt_uncovered = 0.12 ~ 0.5,
+            doubt_uncovered_traffic = 0.3 ~ 0.5,
         }
         "widths from the forecast to an end of the range" in [0.1, 5.0] {
             range_below = 1.3 ~ 1.0,

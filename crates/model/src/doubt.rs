@@ -2,103 +2,77 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::coverage::{Covered, FRAMEWORK, INTERCONNECT};
+use crate::format::counted;
 use crate::frameworks::Code;
 use crate::operators::Part;
-use crate::options::*;
-use crate::{Block, Constants, Generation, Link, PowerClass, Setup, StepTime};
+use crate::{Constants, Setup, StepTime};
 
-/// The longest sequence that many measured runs reach.
-const LONGEST_COVERED_SEQUENCE: u32 = 131_072;
+/// One publisher's runs cannot tell a feature's cost from that team's habits.
+const FEWEST_PUBLISHERS: u32 = 2;
+const FEWEST_RUNS: u32 = 5;
 
-/// A way in which a setup lies outside the measured runs. Each widens the range.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Doubt {
-    Framework,
-    Gpu,
-    Network,
-    Layer,
-    Method,
-    Length,
+/// A feature of a setup that few measured runs share. Each widens the range.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Doubt {
+    pub feature: String,
+    pub runs: u32,
+    pub publishers: u32,
+    bears_on_traffic: bool,
 }
 
-impl Doubt {
-    pub fn explanation(self) -> &'static str {
-        match self {
-            Self::Framework => "flopcast does not know this framework",
-            Self::Gpu => "Few or no measured runs cover this kind of GPU",
-            Self::Network => "Few or no measured runs cover this kind of interconnect",
-            Self::Layer => "No measured run covers one of this model's kinds of layer",
-            Self::Method => "Few or no measured runs cover this kind of training or offload",
-            Self::Length => "Few measured runs reach this sequence length",
-        }
-    }
-
-    /// Its width in log time. No error can be measured where there are no runs, so these are
-    /// judged from the errors on publishers that were left out of the fit.
-    fn width(self, traffic_share: f64) -> f64 {
-        match self {
-            Self::Framework | Self::Layer | Self::Method => 0.12,
-            Self::Gpu | Self::Length => 0.09,
-            Self::Network => 0.02 + 0.4 * traffic_share,
-        }
-    }
+/// One sentence that names each of `doubts`, with no full stop.
+pub fn few_runs_cover(doubts: &[Doubt]) -> Option<String> {
+    let each = doubts.iter().map(|Doubt { feature, runs, publishers, .. }| match publishers {
+        0 => format!("{feature} (none)"),
+        _ => format!("{feature} ({runs} from {})", counted(*publishers, "publisher")),
+    });
+    Some(format!("Few measured runs cover {}", each.reduce(|all, one| all + ", or " + &one)?))
 }
 
 impl Setup {
-    pub(crate) fn doubts(&self, parts: &[(Part, u32)]) -> Vec<Doubt> {
-        let (cluster, workload) = (&self.cluster, &self.workload);
-        let gpu = &cluster.gpu;
-        let rare_gpu = matches!(
-            gpu.class,
-            PowerClass::LowPower
-                | PowerClass::Workstation
-                | PowerClass::L40s
-                | PowerClass::Unthrottled
-        ) || matches!(gpu.architecture, Generation::Volta | Generation::Cdna2);
-        let rare_link = cluster.gpus > 1 && gpu.link == Link::Pcie;
-        let rare_fabric = cluster.gpus > cluster.domain()
-            && !matches!(cluster.fabric, Fabric::Infiniband | Fabric::Roce);
-        let measured = |part: Part| match part {
-            Part::Block(block) => matches!(
-                block,
-                Block::FullAttention
-                    | Block::WindowAttention
-                    | Block::Mamba
-                    | Block::DenseMlp
-                    | Block::Experts
-            ),
-            _ => true,
+    pub(crate) fn doubts(&self, parts: &[(Part, u32)], constants: &Constants) -> Vec<Doubt> {
+        let Some(coverage) = &constants.coverage else { return Vec::new() };
+        let is_unknown = self.profile().code == Code::Unknown;
+        let doubt = |(kind, name)| {
+            // The runs of other unknown frameworks say nothing of this one.
+            let (feature, Covered { runs, publishers }) = match kind {
+                FRAMEWORK if is_unknown => (("an unknown", "framework"), Covered::default()),
+                _ => ((kind, name), coverage.get(&(kind, name)).copied().unwrap_or_default()),
+            };
+            (publishers < FEWEST_PUBLISHERS || runs < FEWEST_RUNS).then(|| Doubt {
+                feature: format!("{} {}", feature.0, feature.1),
+                runs,
+                publishers,
+                bears_on_traffic: kind == INTERCONNECT,
+            })
         };
-        let model = &self.model;
-        let rare_shape = model.expert_latent > 0 || model.global_head_dim > 0;
-        let rare_method = workload.compares_pairs()
-            || workload.optimizer == Optimizer::Muon
-            || workload.image_tokens > 0
-            || self.layout.offload.moves_optimizer();
-        let each = [
-            (Doubt::Framework, self.profile().code == Code::Unknown),
-            (Doubt::Gpu, rare_gpu),
-            (Doubt::Network, rare_link || rare_fabric),
-            (Doubt::Layer, !parts.iter().all(|&(part, _)| measured(part)) || rare_shape),
-            (Doubt::Method, rare_method),
-            (Doubt::Length, workload.seq_len > LONGEST_COVERED_SEQUENCE),
-        ];
-        each.into_iter().filter_map(|(doubt, applies)| applies.then_some(doubt)).collect()
+        self.features(parts).into_iter().filter_map(doubt).collect()
     }
 
-    /// The scale of the forecast's error, in log time. Host time and traffic are the hardest to foresee.
+    /// The scale of the forecast's error, in log time. Its causes are taken as independent.
     pub fn range_width(&self, time: &StepTime, doubts: &[Doubt], c: &Constants) -> f64 {
         let total_s = time.total_s();
+        // Matmuls run alike for everyone, and the rest depends on a team's code and cluster.
+        let overhead_share = 1.0 - (time.matmul_s + time.recompute_s) / total_s;
         let traffic_share = time.exposed_traffic_s() / total_s;
         let fine_tuning = !self.workload.pre_trains() && !self.software.tuned;
         let is_hand_assembled = self.profile().code != Code::Complete;
-        let measured = c.doubt_base
-            + c.doubt_host * (time.host_s + time.optimizer_s) / total_s
-            + c.doubt_traffic * traffic_share
-            + if self.model.is_moe() { c.doubt_experts } else { 0.0 }
-            + if is_hand_assembled { c.doubt_pytorch } else { 0.0 }
-            + if fine_tuning { c.doubt_fine_tuning } else { 0.0 };
-        let widths = doubts.iter().map(|doubt| doubt.width(traffic_share)).chain([measured]);
-        widths.map(|width| width * width).sum::<f64>().sqrt()
+        let measured = [
+            c.doubt_base,
+            c.doubt_host * overhead_share,
+            c.doubt_traffic * traffic_share,
+            c.doubt_experts * f64::from(self.model.is_moe()),
+            c.doubt_pytorch * f64::from(is_hand_assembled),
+            c.doubt_fine_tuning * f64::from(fine_tuning),
+        ];
+        let uncovered = doubts.iter().map(|doubt| {
+            let width = match doubt.bears_on_traffic {
+                true => c.doubt_uncovered_traffic * traffic_share,
+                false => c.doubt_uncovered,
+            };
+            width / f64::from(1 + doubt.publishers).sqrt()
+        });
+        uncovered.chain(measured).map(|width| width * width).sum::<f64>().sqrt()
     }
 }

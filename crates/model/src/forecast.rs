@@ -167,7 +167,7 @@ impl<'a> Forecaster<'a> {
         let (cluster, workload) = (&setup.cluster, &setup.workload);
         let (time, memory) = self.time_and_memory(constants);
         let step_time_s = time.total_s();
-        let doubts = setup.doubts(&self.partitioner.parts);
+        let doubts = setup.doubts(&self.partitioner.parts, constants);
         let width = setup.range_width(&time, &doubts, constants);
         let tokens_per_s = workload.tokens_per_step() / step_time_s;
         let tokens_per_s_per_gpu = tokens_per_s / f64::from(cluster.gpus);

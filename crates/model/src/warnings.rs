@@ -1,7 +1,7 @@
 //! What a plan's reader must not miss, in a report or at the top of an exported file.
 
 use crate::planning::{Bound, Calendar, InputPipeline, Reach};
-use crate::{Fit, Job, Packing, Plan, Routing, Workload, format};
+use crate::{Fit, Job, Packing, Plan, Routing, Workload, few_runs_cover, format};
 
 /// Where the plan is on thin ice.
 pub fn warnings(plan: &Plan, calendar: &Calendar) -> Vec<String> {
@@ -37,12 +37,8 @@ pub fn warnings(plan: &Plan, calendar: &Calendar) -> Vec<String> {
     if plan.setup.model.is_moe() && plan.setup.workload.moe_routing != Routing::Real {
         all.push("This routing is for benchmarks. It does not train the model as intended.".into());
     }
-    all.extend(
-        forecast
-            .doubts
-            .iter()
-            .map(|doubt| format!("{}, so the range is wider.", doubt.explanation())),
-    );
+    let doubted = few_runs_cover(&forecast.doubts);
+    all.extend(doubted.map(|doubted| doubted + ", so the range is wider."));
     all
 }
 

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use flopcast_data::{constants_csv, held_out_csv, kernel_timings, run_table, sources, sweeps};
+use flopcast_data::{
+    constants_csv, coverage_csv, held_out_csv, kernel_timings, run_table, sources, sweeps,
+};
 use flopcast_fit::corpus::entries;
 use flopcast_fit::refit::refit;
 use flopcast_questions::disk::{NewFile, write_all};
@@ -16,7 +18,7 @@ use crate::output;
 /// Build again afterwards. To fit your own cluster, use `calibrate`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The data folder of a checkout, whose constants.csv and held-out/ are replaced
+    /// The data folder of a checkout, whose constants, coverage.csv and held-out/ are replaced
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
 }
@@ -40,6 +42,9 @@ pub fn run(args: Args, _: Context) -> Result<Outcome> {
     if let Some(from_kernels) = &fitted.constants.from_kernels {
         texts.push((args.out.join("kernel-constants.csv"), constants_csv(from_kernels)));
     }
+    if let Some(coverage) = &fitted.constants.coverage {
+        texts.push((args.out.join("coverage.csv"), coverage_csv(coverage)));
+    }
     // The held-out forecasts are true only of these constants, so all are replaced or none.
     let new_files = texts.iter().map(|(path, text)| NewFile {
         path,
@@ -47,5 +52,7 @@ pub fn run(args: Args, _: Context) -> Result<Outcome> {
         executable: false,
     });
     write_all(&new_files.collect::<Vec<_>>())?;
+    output::note("Constants at a bound, or that one publisher alone sets:");
+    fitted.suspects.iter().for_each(|suspect| output::note(&suspect.to_string()));
     Ok(Outcome::Yes)
 }

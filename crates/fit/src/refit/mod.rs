@@ -3,7 +3,10 @@
 pub mod freed;
 pub mod observations;
 mod range;
+pub mod support;
 mod trial;
+
+use std::collections::BTreeMap;
 
 use flopcast_model::statistics::{grouped, rounded};
 use flopcast_model::{Constants, Evidence, HeldOut, KernelTiming, Prediction};
@@ -20,6 +23,7 @@ pub struct Refit {
     pub constants: Constants,
     /// For each entry.
     pub held_out: Vec<HeldOut>,
+    pub suspects: Vec<support::Suspect>,
 }
 
 /// Fits to all of `entries`, then again without each fold of series and without each publisher.
@@ -41,15 +45,29 @@ fn cross_validated(
     let series_folds = folds(entries, Entry::series, SERIES_FOLDS, 1);
     let publisher_folds = folds(entries, |entry| entry.publisher, usize::MAX, 1 + SERIES_FOLDS);
     let fits = 1 + publisher_folds.iter().copied().max().unwrap_or(SERIES_FOLDS);
-    let without = |fold| fit(&|at| series_folds[at] != fold && publisher_folds[at] != fold);
+    let without = |fold| {
+        let keeps = |at: usize| series_folds[at] != fold && publisher_folds[at] != fold;
+        let kept = entries.iter().enumerate().filter(|&(at, _)| keeps(at));
+        let coverage = Some(support::coverage(kept.map(|(_, entry)| entry)).into());
+        Constants { coverage, ..fit(&keeps) }
+    };
     // No entry is in fold 0, so the first fit is to all of them.
-    let mut fitted: Vec<Constants> = (0..fits).map(without).collect();
-    let left_out = entries.iter().zip(&publisher_folds).map(|(entry, &at)| (entry, &fitted[at]));
-    let ranged = range::fit(left_out, &fitted[0]);
-    for constants in &mut fitted {
-        copy(&ranged, constants, Evidence::Errors);
-        round(constants);
-    }
+    let unranged: Vec<Constants> = (0..fits).map(without).collect();
+    let left_out = entries.iter().zip(&publisher_folds).map(|(entry, &at)| (entry, &unranged[at]));
+    let misses = range::misses(left_out);
+    let publishers: BTreeMap<usize, &str> =
+        publisher_folds.iter().zip(entries).map(|(&fold, entry)| (fold, entry.publisher)).collect();
+    let with_range = |(fold, constants)| {
+        // A publisher's range is set on the errors of the others.
+        let left_out = publishers.get(&fold);
+        let others = misses.iter().filter(|miss| Some(&miss.entry.publisher) != left_out);
+        let mut ranged = range::fit(&others.collect::<Vec<_>>(), constants);
+        round(&mut ranged);
+        ranged
+    };
+    let fitted: Vec<Constants> = unranged.iter().enumerate().map(with_range).collect();
+    let each_out: Vec<_> = publishers.iter().map(|(&fold, &who)| (who, &fitted[fold])).collect();
+    let suspects = support::suspects(&fitted[0], from_kernels, &each_out);
     let held_out = entries.iter().enumerate().map(|(at, entry)| HeldOut {
         fitted: Prediction::of(entry.run, &fitted[0]),
         series_out: Prediction::of(entry.run, &fitted[series_folds[at]]),
@@ -58,7 +76,7 @@ fn cross_validated(
     let mut from_kernels = from_kernels.clone();
     round(&mut from_kernels);
     let constants = Constants { from_kernels: Some(from_kernels.into()), ..fitted[0].clone() };
-    Refit { held_out: held_out.collect(), constants }
+    Refit { held_out: held_out.collect(), constants, suspects }
 }
 
 /// The priors, with what single kernels and collectives can tell.
@@ -97,13 +115,6 @@ fn folds<'a, K: Ord>(
         members.into_iter().for_each(|at| folds[at] = first + group % count);
     }
     folds
-}
-
-fn copy(from: &Constants, to: &mut Constants, evidence: Evidence) {
-    let fields = Constants::SPECS.iter().zip(from.values()).zip(to.values_mut());
-    fields
-        .filter(|((spec, _), _)| spec.evidence == evidence)
-        .for_each(|((_, value), field)| *field = value);
 }
 
 fn round(constants: &mut Constants) {

@@ -13,6 +13,8 @@ const QUADRATIC_UP_TO: f64 = 0.03;
 const FLAT_FROM: f64 = 0.3;
 /// The typical error of one independent observation, which weighs them against the priors.
 const TYPICAL_ERROR: f64 = 0.06;
+/// The residual whose square costs as one standard deviation does: √(`QUADRATIC_UP_TO` × `TYPICAL_ERROR`).
+pub const STANDARD_RESIDUAL: f64 = 0.042;
 const DERIVATIVE_STEP: f64 = 1e-5;
 const MOST_ITERATIONS: usize = 30;
 /// The fit ends when an iteration gains less than this share of the cost.

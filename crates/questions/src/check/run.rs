@@ -180,7 +180,7 @@ fn warnings(run: &MeasuredRun, judged: &Judged) -> Vec<String> {
     if !judged.plan.runs() {
         all.push("This layout is forecast to run out of memory, so the run may have recomputed or offloaded more than the setup says.".into());
     }
-    all.extend(forecast.doubts.iter().map(|doubt| format!("{}.", doubt.explanation())));
+    all.extend(flopcast_model::few_runs_cover(&forecast.doubts).map(|doubted| doubted + "."));
     all
 }
 
