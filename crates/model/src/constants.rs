@@ -165,6 +165,7 @@ constants! {
             fp32_weight_gradient = 1.065 ~ 0.15,
         }
         "inner size that a grouped matmul loses to starting and finishing each tile" in [1.0, 3000.0] { grouped_ramp = 150.0 ~ 1.0, }
+        "GB/s that one processor moves in a scan" in [5.0, 100.0] { scan_processor_gbs = 22.0 ~ 0.4, }
         "factor on a scan's least time" in [1.0, 60.0] {
             scan_state = 2.0 ~ 0.7,
             scan_traffic = 8.0 ~ 1.0,
@@ -181,6 +182,7 @@ constants! {
             quantise_fused = 1.0 ~ 0.5,
             quantise_separate = 2.2 ~ 0.5,
         }
+        "factor on a fused kernel's traffic" in [1.0, 20.0] { traffic_routing_eager = 5.0 ~ 0.5, }
         "passes over the logits" in [1.0, 40.0] {
             loss_full_passes = 18.0 ~ 0.3,
             loss_fused_passes = 5.0 ~ 0.4,
@@ -252,6 +254,8 @@ constants! {
         }
         "milliseconds" in [0.001, 100.0] {
             chunk_ms = 0.2 ~ 1.0,
+            // DeepSpeed 0.20 on a CPU takes 2.7, or 0.7 for a matrix inside a leaf module.
+            zero3_module_ms = 1.8 ~ 0.7,
             micro_batch_ms = 1.5 ~ 1.0,
             step_ms = 8.0 ~ 1.0,
             step_other_ms = 8.0 ~ 1.0,

@@ -30,6 +30,11 @@ impl<'a> Training<'a> {
         }
     }
 
+    /// Whether the routed experts are quantised with the other matrices.
+    pub fn packs_experts(&self) -> bool {
+        !self.implementation.unpacked_experts
+    }
+
     /// The tokens of one sample that gradients flow through, over all its crops or both of a pair.
     pub fn tokens_per_sample(&self) -> f64 {
         let trained = self.passes.iter().flatten().filter(|pass| pass.phase.has_backward());
@@ -76,6 +81,9 @@ fn implementation(scenario: &Scenario) -> Implementation {
             && software.model_code == ModelCode::Transformers
             && software.kernels != KernelLibrary::Unsloth
             && !profile.loops_over_experts(software),
+        looped_experts: profile.loops_over_experts(software),
+        // PEFT, Bridge and ms-swift count them among the linear layers. The exports leave them out.
+        adapts_experts: !profile.is_checked,
         eager: profile.kernels.is_eager(software),
         kernels: software.kernels,
         has_logits: workload.head == Head::Lm,

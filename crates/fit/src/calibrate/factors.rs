@@ -66,14 +66,14 @@ pub const FACTORS: &[Factor] = &[
     factor(("odd_heads", "Attention time with unusual head sizes"), Scope::Relative, (0.0, 0.5),
         scales!(costs: misaligned_heads flash1_wide_heads)),
     factor(("memory_bandwidth", "Time to move a byte in GPU memory"), Scope::Time, (0.15, 0.03),
-        scales!(; rates: stream_share)),
+        scales!(; rates: stream_share scan_processor_gbs)),
     factor(("fusion", "Bytes that memory-bound kernels move"), Scope::Relative, (0.0, 0.2),
         scales!(costs: traffic_megatron traffic_legacy traffic_compiled traffic_eager traffic_hand_fused
             traffic_adapter quantise_fused quantise_separate loss_full_passes loss_fused_passes)),
     factor(("launch", "Time of the smallest kernel"), Scope::Time, (0.2, 0.0), scales!(costs: kernel_us)),
     factor(("host", "Host time"), Scope::Time, (0.0, 0.3),
         scales!(costs: host_megatron_us host_legacy_us host_eager_us host_torch_us host_nanotron_us
-            operator_gap_us eager_gap_us)),
+            operator_gap_us eager_gap_us zero3_module_ms)),
     factor(("step", "Optimizer and fixed costs of a step"), Scope::Relative, (0.0, 0.3),
         scales!(costs: step_ms step_other_ms step_alone_ms micro_batch_ms optimizer_fused_bytes optimizer_torch_bytes gradient_bytes
             accumulation_bytes embedding_gradient_bytes fsdp_copy_bytes)),
@@ -94,7 +94,7 @@ pub const FACTORS: &[Factor] = &[
     factor(("pipeline", "Pipeline bubble and sends"), Scope::Relative, (0.0, 0.12),
         scales!(costs: bubble send_exposed send_overlap_exposed chunk_ms)),
     factor(("experts", "Routing and dispatch to experts"), Scope::Relative, (0.0, 0.3),
-        scales!(costs: traffic_routing dispatch_link dispatch_network fused_dispatch_link
+        scales!(costs: traffic_routing traffic_routing_eager dispatch_link dispatch_network fused_dispatch_link
             fused_dispatch_network launches_grouped launches_per_expert launches_all_to_all
             launches_fused_dispatch)),
     factor(("recompute", "Recomputation"), Scope::Relative, (0.0, 0.12),

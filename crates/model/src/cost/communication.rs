@@ -35,7 +35,10 @@ impl Pricer<'_> {
             }
             CommunicationKind::Expert => self.dispatch_time(bytes * imbalance, layout),
             CommunicationKind::ExpertTensor => {
-                network.ring_time(bytes * imbalance, network.group(layout.etp, 1))
+                // PyTorch's own plan gathers each token once, before it is copied for its experts.
+                let gathers_first = layout.ep == 1 && self.profile.kernels.eager;
+                let copies = factor(gathers_first, f64::from(self.scenario.model.top_k));
+                network.ring_time(bytes * imbalance / copies, network.group(layout.etp, 1))
             }
         };
         PassTimes::unsplit(call * forward_calls, call * backward_calls)

@@ -102,15 +102,22 @@ impl Pricer<'_> {
         micro_batch: Seconds,
     ) -> DataTraffic {
         let (factors, micro_batches) = (&self.factors, f64::from(pipeline.micro_batches));
-        // Four-bit matrices travel as they are stored, which counts as this many weights fewer.
-        let packed = match self.scenario.workload.has_packed_base() {
-            true => parameters.quantisable * self.state.quantising_saves / self.state.frozen,
+        // Four-bit matrices travel as they are stored, which counts as fewer weights.
+        let saving = match self.scenario.workload.has_packed_base() {
+            true => self.state.quantising_saves / self.state.frozen,
             false => 0.0,
         };
-        let dense = ParameterCount { all: parameters.dense.all - packed, ..parameters.dense };
+        let (packed, routed) = (parameters.quantisable * saving, parameters.routed);
+        let packed_experts = match self.training.packs_experts() {
+            true => (routed.all - routed.trained) * saving,
+            false => 0.0,
+        };
+        let dense = parameters.dense.all - (packed - packed_experts);
+        let dense = ParameterCount { all: dense, ..parameters.dense };
+        let routed = ParameterCount { all: routed.all - packed_experts, ..routed };
         let shards_weights = layout.sharding.shards_weights();
         let collectives = (self.mesh_time(dense, &groups.dense, layout, micro_batches)
-            + self.mesh_time(parameters.routed, &groups.routed, layout, micro_batches))
+            + self.mesh_time(routed, &groups.routed, layout, micro_batches))
             * factor(shards_weights, factors.zero3_traffic);
 
         let (window, leak) = match layout.reduces_each_micro_batch() {
@@ -128,7 +135,8 @@ impl Pricer<'_> {
         } else {
             Seconds::ZERO
         };
-        DataTraffic { total: collectives + copying, exposed: copying + unhidden }
+        let serving = copying + micro_batches * self.expert_hooks_time(parameters, layout);
+        DataTraffic { total: collectives + serving, exposed: serving + unhidden }
     }
 
     /// A step's collectives over one mesh (Rajbhandari et al. 2020, section 7).

@@ -62,6 +62,8 @@ pub(super) struct SoftwareFactors {
     pub sharded_sync_exposed: f64,
     pub padding_mask_launches: f64,
     pub loops_over_experts: bool,
+    /// Whether one kernel sorts tokens to their experts, and not PyTorch's indexing.
+    pub fuses_routing: bool,
 }
 
 impl SoftwareFactors {
@@ -162,6 +164,9 @@ impl SoftwareFactors {
             sync_exposed: (profile.overlap.exposed)(c),
             sharded_sync_exposed: (profile.overlap.sharded_exposed)(c),
             padding_mask_launches: (quirks.padding_mask_launches)(c),
+            fuses_routing: !kernels.eager
+                || software.kernels == KernelLibrary::TransformerEngine
+                || (software.kernels == KernelLibrary::Liger && libraries.liger_experts),
             loops_over_experts: profile.loops_over_experts(software),
         }
     }

@@ -195,9 +195,12 @@ impl<'a> Device<'a> {
 
     pub fn scan_times(&self, scan: &Scan) -> PassTimes {
         let c = self.constants;
-        let state = self.arithmetic_time(scan.forward_flops, scan.precision)
-            + self.memory_time(scan.state_bytes);
-        let forward = state * c.scan_state + self.memory_time(scan.forward_bytes) * c.scan_traffic;
+        // Its many small steps keep the processors busy, so faster memory alone gains nothing.
+        let processors = BytesPerSecond::from_gbs(f64::from(self.gpu.sms) * c.scan_processor_gbs);
+        let rate = self.memory_rate.min(processors);
+        let state =
+            self.arithmetic_time(scan.forward_flops, scan.precision) + scan.state_bytes / rate;
+        let forward = state * c.scan_state + scan.forward_bytes / rate * c.scan_traffic;
         PassTimes::unsplit(forward, forward * SCAN_BACKWARD)
     }
 

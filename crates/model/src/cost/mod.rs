@@ -7,6 +7,7 @@
 mod bounds;
 mod communication;
 mod data_parallel;
+mod experts;
 mod factors;
 mod kernels;
 mod memory;

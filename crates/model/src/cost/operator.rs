@@ -3,14 +3,11 @@
 use super::Pricer;
 use super::factors::factor;
 use super::kernels::{ALIGNMENT, MatmulPass};
-use crate::formulas::expected_normal_maximum;
 use crate::operators::{
-    Attention, CommunicationKind, Matmul, MemoryBound, MemoryBoundKind, Operator, Part, Work,
+    Attention, CommunicationKind, Matmul, MemoryBound, MemoryBoundKind, Operator, Work,
 };
 use crate::units::{Bytes, PassTimes, Seconds};
-use crate::{
-    AttentionKernel, Bias, Block, ContextKind, Dispatcher, Layout, Precision, RouterState, Routing,
-};
+use crate::{AttentionKernel, Bias, ContextKind, Dispatcher, Layout, Precision};
 
 /// A backward pass does twice the work of a forward one (Kaplan et al. 2020, section 2.1).
 pub(super) const FORWARD_SHARE: f64 = 1.0 / 3.0;
@@ -38,7 +35,7 @@ impl Pricer<'_> {
             }
             Work::Attention(core) => self.attention_times(&core, layout),
             Work::Scan(scan) => self.device.scan_times(&scan),
-            Work::MemoryBound(kernel) => self.memory_bound_times(&kernel, imbalance),
+            Work::MemoryBound(kernel) => self.memory_bound_times(&kernel, layout, imbalance),
             Work::Communication(traffic) => self.communication_times(&traffic, layout, imbalance),
         };
         let gaps = operator.launches * self.factors.gap;
@@ -52,19 +49,17 @@ impl Pricer<'_> {
     /// The host's time to launch an operator and its backward pass.
     pub(super) fn host_time(&self, operator: &Operator, layout: &Layout) -> Seconds {
         let (c, factors) = (self.constants, &self.factors);
-        let in_experts = |launches: f64| launches * factors.expert_launch;
         match operator.work {
             Work::Matmul(matmul) if operator.weights.routed => {
-                let loops = factors.loops_over_experts;
-                let each = if loops { c.launches_per_looped_expert } else { c.launches_per_expert };
-                in_experts(operator.launches * c.launches_grouped + matmul.groups * each)
+                self.experts_host_time(&matmul, operator)
             }
             Work::Matmul(_) => {
                 operator.launches * self.launches_per_matrix(operator) * factors.launch
             }
             Work::Communication(traffic) if traffic.kind == CommunicationKind::Expert => {
                 let fused = layout.moe_dispatcher != Dispatcher::AllToAll;
-                in_experts(if fused { c.launches_fused_dispatch } else { c.launches_all_to_all })
+                factors.expert_launch
+                    * if fused { c.launches_fused_dispatch } else { c.launches_all_to_all }
             }
             Work::Communication(_) => operator.launches * factors.launch * COLLECTIVE_LAUNCH,
             Work::Attention(core) if !core.causal => {
@@ -94,6 +89,7 @@ impl Pricer<'_> {
             Seconds::ZERO
         };
         let mut times = self.unpacking_times(matmul, operator);
+        times.forward += self.loop_stall(matmul, operator);
         times += PassTimes {
             forward: product(MatmulPass::Forward) + device.memory_time(forward_bytes),
             input_gradient: product(MatmulPass::InputGradient) + device.memory_time(backward_bytes),
@@ -176,11 +172,16 @@ impl Pricer<'_> {
         }
     }
 
-    fn memory_bound_times(&self, kernel: &MemoryBound, imbalance: f64) -> PassTimes {
+    fn memory_bound_times(
+        &self,
+        kernel: &MemoryBound,
+        layout: &Layout,
+        imbalance: f64,
+    ) -> PassTimes {
         let (c, factors) = (self.constants, &self.factors);
         let passes = match kernel.kind {
             MemoryBoundKind::Pointwise => factors.traffic,
-            MemoryBoundKind::Routing => c.traffic_routing * factors.expert_traffic * imbalance,
+            MemoryBoundKind::Routing => self.routing_passes(layout, imbalance),
             MemoryBoundKind::Adapter => c.traffic_adapter,
             // Half of them forward, and half backward.
             MemoryBoundKind::Loss => factors.loss_passes / 2.0,
@@ -189,18 +190,5 @@ impl Pricer<'_> {
             self.device.memory_bound_time(kernel.forward_bytes * passes),
             self.device.memory_bound_time(kernel.backward_bytes * passes),
         )
-    }
-
-    /// The busiest GPU's tokens over the mean.
-    pub fn imbalance(&self, part: Part, layout: &Layout) -> f64 {
-        let routes = part == Part::Block(Block::Experts) && layout.ep > 1;
-        if !routes || self.scenario.workload.moe_routing != Routing::Real {
-            return 1.0;
-        }
-        let spread = match self.scenario.workload.router_state {
-            RouterState::Trained => self.constants.expert_load_spread,
-            RouterState::Untrained => self.constants.untrained_load_spread,
-        };
-        1.0 + spread * expected_normal_maximum(f64::from(layout.ep))
     }
 }

@@ -106,7 +106,10 @@ impl Pricer<'_> {
         let data = self.data_traffic(parameters, groups, layout, &pipeline, slowest.total);
         let state_offload = self.state_offload_time(parameters, groups, layout, micro_batches);
         let time = &slowest_cost.time;
-        let hidden = time.hidden + time.expert - slowest.expert;
+        // Overlap pairs a forward pass with a backward one, which the first and the last ones lack.
+        let unpaired = (pipeline.in_flight(0) / micro_batches).min(1.0);
+        let expert = slowest.expert + (time.expert - slowest.expert) * unpaired;
+        let hidden = time.hidden + time.expert - expert;
         let in_all = |each: Seconds| micro_batches * each.0;
         let step = StepTime {
             matmul_s: in_all(slowest.matmul),
@@ -116,7 +119,7 @@ impl Pricer<'_> {
             host_s: in_all(slowest.host),
             tensor_traffic_s: in_all(time.tensor),
             context_traffic_s: in_all(time.context),
-            expert_traffic_s: in_all(slowest.expert),
+            expert_traffic_s: in_all(expert),
             pipeline_traffic_s: in_all(sends) + self.embedding_sync_time(&pipeline, layout).0,
             data_traffic_s: data.exposed.0,
             bubble_s: in_all(skew) + bubble.0,

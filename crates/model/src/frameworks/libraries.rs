@@ -25,6 +25,8 @@ pub struct Libraries {
     pub fp32_adapters: bool,
     /// Before its release 5, Transformers ran a loop over experts, each with linear layers of its own.
     pub transformers_loops_over_experts: bool,
+    /// Whether Liger Kernel has its fused kernel for experts, as it does from release 0.8.
+    pub liger_experts: bool,
 }
 
 impl Libraries {
@@ -46,6 +48,7 @@ impl Libraries {
             whole_experts: release.since(2025, 5),
             fp32_adapters: release.since(2024, 7),
             transformers_loops_over_experts: !release.since(2026, 1),
+            liger_experts: release.since(2026, 5),
         }
     }
 }

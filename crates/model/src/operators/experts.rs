@@ -1,7 +1,9 @@
 //! A mixture of experts, with its tokens spread evenly. Pricing adds what real routing costs.
 
 use super::builder::{Builder, Input, Linear, Pointwise};
-use super::{CommunicationKind, FP32, MemoryBound, MemoryBoundKind, Operator, Work, eager};
+use super::{
+    CommunicationKind, FP32, MemoryBound, MemoryBoundKind, Operator, Weights, Work, eager,
+};
 use crate::units::Bytes;
 use crate::{Bias, LoraModules, Module};
 
@@ -10,6 +12,8 @@ const SCORE_PASSES: f64 = 12.0;
 /// Kernels that pick each token's experts, and that sort the tokens and unsort them. Estimates.
 const TOP_K_LAUNCHES: f64 = 10.0;
 const PERMUTE_LAUNCHES: f64 = 6.0;
+/// An adapter's two matmuls, its scaling and its sum.
+const ADAPTER_LAUNCHES: f64 = 4.0;
 
 impl Builder<'_> {
     pub fn experts(&mut self) {
@@ -81,10 +85,50 @@ impl Builder<'_> {
             ..activation
         });
         self.linear(grouped(self.unsplit("experts down", rows, inner, width)));
+        self.expert_adapters(local_experts, rows, inner);
+        if self.implementation.looped_experts {
+            // Each expert's gradient is written into zeros for all the tokens, and added to the sum.
+            self.pointwise(Pointwise {
+                name: "experts' input gradients",
+                elements: experts * tokens * width,
+                forward_passes: 0.0,
+                backward_passes: 4.0,
+                saved: 0.0,
+                eager: eager::FUSED,
+            });
+        }
 
         if model.shared_expert_ffn > 0 {
             self.module(Module::SharedExperts, Self::shared_experts);
         }
+    }
+
+    /// Adapters on each expert's matrices. Their thin matmuls are bound by memory, as is their sum.
+    fn expert_adapters(&mut self, experts: f64, rows: f64, inner: f64) {
+        let code = self.implementation;
+        let Some(adapters) = code.adapters.filter(|_| code.adapts_experts) else { return };
+        let first = if self.model.gated { LoraModules::GATE_UP } else { LoraModules::UP };
+        let [up, down] = [first, LoraModules::DOWN].map(|it| adapters.modules.among(it).count());
+        if up + down == 0.0 {
+            return;
+        }
+        let width = self.model.expert_width();
+        let (inputs, outputs) = (up * width + down * inner, up * inner + down * width);
+        let column_bytes = experts * rows * self.element;
+        // An output is written, scaled and added. Backward, each input also gets a gradient to add.
+        let traffic = MemoryBound {
+            kind: MemoryBoundKind::Adapter,
+            forward_bytes: column_bytes * (inputs + 6.0 * outputs),
+            backward_bytes: column_bytes * (5.0 * inputs + 4.0 * outputs),
+        };
+        let count = experts * f64::from(adapters.rank) * (inputs + outputs);
+        let calls = if code.looped_experts { experts } else { 1.0 };
+        self.emit(Operator {
+            weights: Weights { count, trained: true, routed: true, quantisable: false },
+            launches: calls * (up + down) * ADAPTER_LAUNCHES,
+            saved_bytes: column_bytes * (up.min(1.0) * width + down * inner),
+            ..self.bare("expert adapters", Work::MemoryBound(traffic))
+        });
     }
 
     fn shared_experts(&mut self) {

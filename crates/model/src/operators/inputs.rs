@@ -81,6 +81,10 @@ pub struct Implementation {
     pub fp32_adapters: bool,
     /// Whether routed experts stay in 16 bits while the other frozen weights are packed in 4.
     pub unpacked_experts: bool,
+    /// Whether a Python loop runs the routed experts one by one.
+    pub looped_experts: bool,
+    /// Whether adapters on the MLP's matrices reach the routed experts.
+    pub adapts_experts: bool,
     /// Whether it runs as plain PyTorch operators.
     pub eager: bool,
     /// Whether a library fuses the memory-bound kernels of an eager model.
@@ -105,6 +109,8 @@ impl Implementation {
         adapters: None,
         fp32_adapters: false,
         unpacked_experts: false,
+        looped_experts: false,
+        adapts_experts: false,
         eager: false,
         kernels: KernelLibrary::None,
         has_logits: true,

@@ -38,7 +38,10 @@ pub(super) fn resolve(
     let (gpus, gpus_per_node) = size(asked, asked.gpus_per_node.unwrap_or(node_size), purpose)?;
 
     let usual = if gpu.link == Link::Pcie { Fabric::Ethernet } else { Fabric::Infiniband };
-    let node_fabric = node.as_ref().and_then(|node| node.fabric);
+    // A default node with no stated network is rented alone, and so is not what a run on many had.
+    let is_telling =
+        |node: &&Arc<Node>| purpose == Purpose::Plan || named.is_some() || node.node_gbps > 0.0;
+    let node_fabric = node.as_ref().filter(is_telling).and_then(|node| node.fabric);
     let fabric = asked.fabric.or(node_fabric).unwrap_or(usual);
     let keeps_adapters = fabric != Fabric::Ethernet || node_fabric == Some(fabric);
     let listed_gbps =

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::fields::Record;
+use crate::frameworks::Code;
 use crate::options::*;
 use crate::{
     Catalog, ClusterRequest, Layout, LayoutRequest, ModelKind, Request, Setup, SoftwareRequest,
@@ -97,6 +98,7 @@ impl Setup {
                 loss: Some(software.loss),
                 kernels: Some(software.kernels).filter(|&kernels| {
                     kernels != KernelLibrary::None
+                        || (moe && profile.code == Code::Unknown)
                         || profile.planned.light_loss_kernels != KernelLibrary::None
                 }),
                 model_code: unless(software.model_code, profile.defaults.model_code),

@@ -2,7 +2,7 @@
 
 use super::Purpose;
 use crate::fields::Month;
-use crate::frameworks::{Release, TpOverlap, UsualAttention, suitable, usual_engine};
+use crate::frameworks::{Code, Release, TpOverlap, UsualAttention, suitable, usual_engine};
 use crate::options::*;
 use crate::{Architecture, CURRENT_RELEASE, FrameworkProfile, Generation, Gpu, Request, Software};
 
@@ -52,8 +52,12 @@ impl Chosen {
             && request.layout.tp_overlap == Some(true);
         let compile =
             asked.compile.unwrap_or(planned.map_or(overlap_needs_it, |planned| planned.compile));
+        // A stack that has taken up DeepEP is written for speed, and fuses its other kernels too.
+        let is_fast_stack = self.profile.code == Code::Unknown
+            && request.layout.moe_dispatcher.is_some_and(|kind| kind != Dispatcher::AllToAll);
+        let kernels = asked.kernels.or(is_fast_stack.then_some(KernelLibrary::TransformerEngine));
         let attention = asked.attention.unwrap_or_else(|| {
-            let usual = self.usual_attention(asked.kernels, workload, gpu.architecture);
+            let usual = self.usual_attention(kernels, workload, gpu.architecture);
             planned.map_or(usual, |planned| (planned.attention)(usual, model, gpu))
         });
         let loss = asked.loss.unwrap_or_else(|| {
@@ -69,7 +73,7 @@ impl Chosen {
             engine: self.engine,
             attention,
             loss,
-            kernels: asked.kernels.unwrap_or(usual_kernels),
+            kernels: kernels.unwrap_or(usual_kernels),
             model_code: asked.model_code.unwrap_or(usual.model_code),
             pp_schedule: asked.pp_schedule.unwrap_or(PipelineSchedule::OneForwardOneBackward),
             cp_kind: asked.cp_kind.unwrap_or(ContextKind::Ring),
