@@ -56,7 +56,8 @@ fn dispatch_buffers_hold_tokens_as_wide_as_the_experts_take_them() {
 #[test]
 fn recomputation_frees_nothing_that_frozen_experts_never_kept() {
     let freed_gib = |task: &str| {
-        let job = "model=qwen3-30b-a3b gpu=h100-sxm gpus=8 framework=megatron-bridge ep=8";
+        let job = "model=qwen3-30b-a3b gpu=h100-sxm gpus=8 framework=megatron-bridge ep=8 \
+            moe_routing=forced";
         let [all, selective] = ["none", "selective"].map(|recompute| {
             forecast(&format!("{job} task={task} recompute={recompute}")).memory.activations_gib
         });
