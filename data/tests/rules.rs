@@ -42,6 +42,7 @@ fn what_cannot_run_is_refused_by_plan_and_invalid_in_predict() {
         ("framework=deepspeed pp=2 sharding=zero2 date=2022-05", "sharding"),
         ("framework=hf-trainer pp=2", "pp"),
         ("framework=megatron-lm pp=4 vp=4 pp_schedule=zb-v", "vp"),
+        ("framework=megatron-lm pp=8 tp=1 global_batch=8 pp_schedule=dualpipev", "pp_schedule"),
         ("framework=megatron-lm attention=flash3 gpu=b200", "attention"),
         ("framework=torchtitan cp=2 sharding=none", "sharding"),
         ("framework=hf-trainer task=sft optimizer=adamw8bit offload=optimizer", "offload"),
@@ -94,7 +95,7 @@ fn an_own_script_may_have_any_pipeline() {
 
 #[test]
 fn an_open_vp_interleaves_only_as_the_schedule_can() {
-    for (schedule, vp) in [("1f1b", 4), ("zb-1p", 1), ("zb-v", 2)] {
+    for (schedule, vp) in [("1f1b", 4), ("zb-1p", 1), ("zb-v", 2), ("dualpipev", 2)] {
         let job = request(&format!("{LLAMA} framework=megatron-lm pp=4 pp_schedule={schedule}"));
         assert_eq!(job.as_run(catalog()).unwrap().layout.vp, vp, "{schedule}");
     }

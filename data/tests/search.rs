@@ -28,7 +28,7 @@ const JOBS: [&str; 13] = [
 ];
 
 /// Each leans on a bound of docs/search.md that the jobs above seldom meet.
-const HARD_JOBS: [&str; 12] = [
+const HARD_JOBS: [&str; 13] = [
     // Expert overlap, where a deep interleaving keeps fewer activations than none.
     "model=mixtral-8x7b gpu=h100-nvl nodes=4 global_batch=32 cp=1 tp=1",
     // Some placements give a stage no experts, and the first stage is not the fullest.
@@ -46,6 +46,7 @@ const HARD_JOBS: [&str; 12] = [
     "model=llama3-70b gpu=h100-sxm nodes=2 global_batch=16 offload=optimizer node.ram_gb=256",
     "model=glm-4.5-air gpu=l40s nodes=1 global_batch=8",
     "model=llama2-13b gpu=h100-sxm nodes=2 global_batch=16 pp=4 pp_schedule=zb-1p",
+    "model=qwen3-30b-a3b gpu=h100-sxm nodes=2 global_batch=64 pp=2 pp_schedule=dualpipev",
 ];
 
 /// The layouts that search lists and passes over, with its bounds and without.

@@ -50,6 +50,12 @@ pub fn pipeline_schedule(setup: &Setup, time: &StepTime, width: u32) -> Option<C
             for &TimedAction { action: pass, start, end } in passes {
                 let (direction, paint) = key(pass.kind);
                 let length = x(end) - x(start);
+                // A pair shares its place, with the forward pass on top.
+                let (y, height) = match (pass.paired, pass.kind) {
+                    (false, _) => (y, height),
+                    (true, ActionKind::Forward) => (y, height / 2),
+                    (true, _) => (y + height / 2, height - height / 2),
+                };
                 let (corner, size) = ((x(start), y), (length - i32::from(length > 2), height));
                 canvas.rect(
                     corner,
@@ -89,9 +95,11 @@ fn key(kind: ActionKind) -> (&'static str, Paint) {
 
 fn drawable(real: Pipeline) -> Pipeline {
     let (stages, chunks) = (real.stages.min(MOST_STAGES), real.chunks.min(MOST_CHUNKS));
-    let most = real.micro_batches.min((MOST_PASSES_A_STAGE / chunks).max(stages));
+    let drawn = Pipeline { stages, chunks, ..real };
+    let fewest = drawn.fewest_micro_batches().max(stages);
+    let most = real.micro_batches.min((MOST_PASSES_A_STAGE / chunks).max(fewest));
     let whole_groups = if chunks > 1 && most > stages { most / stages * stages } else { most };
-    Pipeline { stages, chunks, micro_batches: whole_groups, ..real }
+    Pipeline { micro_batches: whole_groups, ..drawn }
 }
 
 fn left_out(real: Pipeline, drawn: Pipeline) -> String {

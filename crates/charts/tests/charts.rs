@@ -183,3 +183,17 @@ fn a_zero_bubble_schedule_is_drawn_with_its_weight_gradients_apart() {
     // Three passes of eight micro-batches through eight chunks.
     assert_eq!(chart.marks.len(), 3 * 8 * 8);
 }
+
+#[test]
+fn a_pair_of_passes_is_drawn_one_above_the_other() {
+    let fields = format!("{PIPELINED} framework=megatron-lm pp_schedule=dualpipev");
+    let setup = request(&fields).as_run(catalog()).unwrap();
+    let chart = pipeline_schedule(&setup, &setup.forecast(constants()).time, 800).unwrap();
+    let is_stacked = |two: &[flopcast_charts::Mark]| {
+        two[0].label.starts_with("Forward")
+            && two[1].label.starts_with("Backward")
+            && two[0].x == two[1].x
+    };
+    // Each of four stages pairs 2 (m − 2p + stage + 1) + (p − 1 − stage), less one at the turn.
+    assert_eq!(chart.marks.windows(2).filter(|two| is_stacked(two)).count(), 5 + 6 + 7 + 8 - 1);
+}

@@ -8,6 +8,7 @@ use flopcast_data::{constants, constants_csv, run_table, source, sources, sweeps
 use flopcast_fit::accuracy::{Grouping, Score, Scored};
 use flopcast_fit::corpus::{Entry, entries};
 use flopcast_fit::refit::trial;
+use flopcast_fit::schedule_gain::ScheduleGain;
 use flopcast_model::statistics::{grouped, median};
 use flopcast_model::{HeldOut, Routing, StepTime, TableKind};
 
@@ -19,6 +20,11 @@ fn main() -> std::io::Result<()> {
     let fitted = trial(&entries, from_kernels, constants());
     let runs: Vec<_> = entries.iter().zip(&fitted.held_out).collect();
     print_scores(&runs);
+    let left_out = |(entry, held): &(&Entry<'static>, &HeldOut)| Scored {
+        run: entry.run,
+        prediction: held.publisher_out,
+    };
+    println!("{:?}", ScheduleGain::of(&runs.iter().map(left_out).collect::<Vec<_>>()));
 
     let mut rows = String::from("table,row,fitted_s,series_out_s,publisher_out_s,low_s,high_s");
     rows += ",fitted_gib,publisher_out_gib,fit,needed_share";

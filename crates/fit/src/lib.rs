@@ -6,6 +6,7 @@ pub mod check;
 pub mod corpus;
 mod nearest;
 pub mod refit;
+pub mod schedule_gain;
 mod solve;
 
 pub use nearest::nearest_runs;

@@ -9,6 +9,7 @@ use crate::hf::ModelConfig;
 use crate::launch::Length;
 use crate::precedence::filled;
 use crate::settings::Claim;
+use crate::settings::SCHEDULE_FIELD;
 use crate::slot::field;
 use crate::{FileSetup, Imported};
 
@@ -148,10 +149,11 @@ impl Merged {
     pub fn unsettled(&self, request: &Request) -> Vec<InputError> {
         let open = self.unknown_fields.iter().filter(|(field, _)| is_open(request, field));
         let error = |(field, file): &(&str, String)| {
-            InputError::new(
-                *field,
-                format!("{file} takes it from outside the file. Give its value"),
-            )
+            let problem = match *field {
+                SCHEDULE_FIELD => "has a schedule that flopcast cannot forecast. Give the nearest",
+                _ => "takes it from outside the file. Give its value",
+            };
+            InputError::new(*field, format!("{file} {problem}"))
         };
         open.map(error).collect()
     }

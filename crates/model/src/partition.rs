@@ -91,7 +91,7 @@ impl Partitioner {
             .zip(&part_flops)
             .map(|(&(_, count), flops)| flops * f64::from(count))
             .sum();
-        let placement = scenario.pipeline(&Layout::UNSPLIT).priced_placement();
+        let placement = scenario.pipeline(&Layout::UNSPLIT).placement();
         Self { parts, layers, load_before, tail, tail_load, flops_per_token, placement }
     }
 

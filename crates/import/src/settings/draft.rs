@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use flopcast_model::fields::{FieldValue, Month};
 use flopcast_model::{BaseWeights, Catalog, LoraModules, LoraTargets, Request, Task};
 
-use super::{Claim, FileSetup, Settings, Source, field_of_key};
+use super::{Claim, FileSetup, SCHEDULE_FIELD, Settings, Source, field_of_key};
 use crate::slot::{Field, Reading, field};
 
 /// Each reading takes several keys, for the names that a setting has had. The first that is set wins.
@@ -36,7 +36,7 @@ impl<'a> Draft<'a> {
         let mut setup = self.setup.into_inner();
         if self.source == Source::Log {
             // A log prints every value, so one that does not parse was some other line's.
-            setup.unresolved.retain(|name| name == "model");
+            setup.unresolved.retain(|name| name == "model" || name == SCHEDULE_FIELD);
         }
         setup.unstated.retain(|name, claim| {
             *claim != Claim::Header || setup.request.get(name) == self.header.get(name)

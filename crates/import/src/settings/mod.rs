@@ -9,6 +9,7 @@ mod draft;
 mod gpu;
 mod megatron;
 mod pairs;
+mod schedule;
 mod shape;
 mod stages;
 mod titan;
@@ -24,6 +25,7 @@ pub use dino::SCRIPT as DINO_SCRIPT;
 use draft::Draft;
 pub use gpu::gpu_named;
 pub use pairs::{for_each_flag, for_each_pair};
+pub use schedule::FIELD as SCHEDULE_FIELD;
 
 /// Megatron has about a thousand arguments.
 const MOST_SETTINGS: usize = 8192;
@@ -63,7 +65,8 @@ pub struct FileSetup {
 
 /// The field of the training that a key sets, among those that no search fills.
 fn field_of_key(key: &str) -> Option<&'static str> {
-    let parts: [(&str, &[&str]); 5] = [
+    let parts: [(&str, &[&str]); 6] = [
+        (SCHEDULE_FIELD, &[SCHEDULE_FIELD, "pipeline_parallel_schedule", "zero_bubble"]),
         (field!(workload.mean_seq_len).name, &["mean_seq_len"]),
         (
             field!(workload.seq_len).name,

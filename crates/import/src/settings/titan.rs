@@ -2,7 +2,7 @@
 
 use flopcast_model::{AttentionKernel, Loss, Offload, Precision, Recompute, Routing, Sharding};
 
-use super::{Draft, shape};
+use super::{Draft, schedule, shape};
 use crate::slot::field;
 
 pub fn read(draft: &Draft) {
@@ -17,19 +17,13 @@ pub fn read(draft: &Draft) {
     draft.set(field!(layout.pp), pp);
     sharding(draft, degree("data_parallel_replicate_degree"));
     batch(draft, pp.is_some_and(|pp| pp > 1.0));
+    let chunks = if pp == Some(1.0) { None } else { schedule::read_titan(draft) };
     if let Some(pp) = pp.filter(|&pp| pp > 1.0) {
         // The embedding and the output each count as a layer.
         let sized = layers
             .zip(draft.number(&["pipeline_parallel_layers_per_stage"]))
             .map(|(layers, size)| ((layers + 2.0) / size).ceil() / pp);
-        let schedules =
-            [("interleaved", 2.0), ("looped", 2.0), ("zbv", 2.0), ("dualpipe", 2.0), ("", 1.0)];
-        draft.set(
-            field!(layout.vp),
-            sized
-                .or(draft.word(&["pipeline_parallel_schedule"], &schedules))
-                .or(draft.is_launch().then_some(1.0)),
-        );
+        draft.set(field!(layout.vp), sized.or(chunks).or(draft.is_launch().then_some(1.0)));
     }
     if draft.product(&[field!(layout.tp)]) > 1.0 {
         draft.set(

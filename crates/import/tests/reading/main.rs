@@ -6,6 +6,7 @@ mod launch;
 mod logs;
 mod nccl;
 mod robustness;
+mod schedules;
 
 use flopcast_import::{FileSetup, Imported};
 

@@ -22,15 +22,14 @@ pub(super) struct MicroBatchTime {
 }
 
 impl MicroBatchTime {
-    /// Its F, B and W. Traffic, recomputation and waiting cannot be put off, and count as B.
-    pub fn passes(&self, cost: &Cost) -> PassTimes {
-        // The constants were fitted with a weight's gradient as one of three equal matmuls.
-        let (forward, weight_gradient) = (cost.time.forward, self.matmul / 3.0);
-        PassTimes {
-            forward,
-            input_gradient: self.total - forward - weight_gradient,
-            weight_gradient,
-        }
+    /// Its F, B and W. Half of the traffic is forward, and recomputation counts as B. Waiting for the
+    /// host stretches all three.
+    pub fn passes(&self, Cost { time, .. }: &Cost) -> PassTimes {
+        let busy = self.total - self.host - self.offload;
+        let forward = time.forward + (time.tensor + time.context + self.expert) / 2.0;
+        let weight_gradient = time.weight_gradient;
+        let input_gradient = busy - forward - weight_gradient;
+        PassTimes { forward, input_gradient, weight_gradient } * (self.total / busy)
     }
 }
 

@@ -118,6 +118,7 @@ impl Pricer<'_> {
         *total += times.total();
         if !matches!(operator.work, Work::Communication(_)) {
             time.forward += times.forward;
+            time.weight_gradient += times.weight_gradient;
         }
         if operator.phase.has_backward() {
             recompute.full += times.forward;

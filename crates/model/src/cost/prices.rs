@@ -60,6 +60,8 @@ sums! {
         forward: Seconds,
         /// What FP32 weights add to them, where nothing is sharded.
         upcast: Seconds,
+        /// The weight gradients' part.
+        weight_gradient: Seconds,
         /// Exposed tensor parallel traffic.
         tensor: Seconds,
         /// Exposed context parallel traffic.

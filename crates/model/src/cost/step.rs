@@ -89,7 +89,7 @@ impl Pricer<'_> {
         let mut all_stages = Seconds::ZERO;
         for (stage, cost) in stages.iter().zip(costs) {
             let time = self.micro_batch_time(stage, cost, layout);
-            all_stages += (time.total + sends) * f64::from(stage.copies);
+            all_stages += time.total * f64::from(stage.copies);
             if time.total > slowest.total {
                 (slowest, slowest_cost) = (time, cost);
             }
@@ -98,9 +98,9 @@ impl Pricer<'_> {
             }
         }
         // It waits while the others fill and drain, so the formula takes their mean time.
-        let others = all_stages.beyond(slowest.total + sends);
-        let scale = others / (slowest.total * f64::from((pipeline.stages - 1).max(1)));
-        let bubble = c.bubble * pipeline.bubble(slowest.passes(slowest_cost) * scale);
+        let others = all_stages.beyond(slowest.total) / f64::from((pipeline.stages - 1).max(1));
+        let passes = slowest.passes(slowest_cost) * (others / slowest.total);
+        let bubble = c.bubble * pipeline.bubble(passes, slowest.total.beyond(others), sends);
         let skew = c.chunk_skew_exposed * stages[0].chunk_skew * slowest.total;
 
         let data = self.data_traffic(parameters, groups, layout, &pipeline, slowest.total);

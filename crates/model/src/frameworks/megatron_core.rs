@@ -141,7 +141,7 @@ pub(super) fn schedule(check: &Rules, layout: &Layout) -> Checked {
         "the {layers} layers cannot be dealt as {stages} to pp {pp} × vp {vp} chunks. Change pp or vp",
     )?;
     check.stock(
-        vp == 1 || divides(pp, scenario.micro_batches(layout)),
+        !scenario.pipeline(layout).interleaves() || divides(pp, scenario.micro_batches(layout)),
         "vp",
         "interleaving needs the {micro_batches} micro-batches of a step to be a multiple of pp {pp}",
     )?;

@@ -23,13 +23,16 @@ pub(super) fn profile(release: &Release) -> FrameworkProfile {
     };
     let splits_kv_heads =
         minor(release.version).is_some_and(|minor| minor < FIRST_MINOR_TO_COPY_KV_HEADS);
+    // Until `--transformer-impl` came to default to Transformer Engine, fusing attention took a flag.
+    let attention =
+        if release.since(2024, 4) { base.defaults.attention } else { UsualAttention::Unfused };
     FrameworkProfile {
         abilities: Abilities {
             tasks: &[Task::Pretrain, Task::Sft],
             async_checkpoint: true,
             ..base.abilities
         },
-        defaults: Defaults { fp32_gradients: true, ..base.defaults },
+        defaults: Defaults { attention, fp32_gradients: true, ..base.defaults },
         planned: Planned { fp32_gradients: true, ..base.planned },
         rules: if splits_kv_heads { rules_with_split_kv_heads } else { base.rules },
         ..base

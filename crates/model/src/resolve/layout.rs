@@ -68,9 +68,8 @@ fn with_defaults(asked: &LayoutRequest, scenario: &Scenario, profile: &Framework
     let interleaves =
         usual.interleaves && libraries.interleaving && local_batch / micro_batch >= pp;
     let chunks = if interleaves { (scenario.model.layers / pp).clamp(1, USUAL_CHUNKS) } else { 1 };
-    let required =
-        scenario.pipeline(&Layout { vp: chunks, ..asked.least_split() }).required_chunks();
-    let vp = if pp == 1 { 1 } else { asked.vp.or(required).unwrap_or(chunks) };
+    let pipeline = scenario.pipeline(&Layout { vp: chunks, ..asked.least_split() });
+    let vp = if pp == 1 { 1 } else { asked.vp.or(pipeline.required_chunks()).unwrap_or(chunks) };
     let stages = usual.stages.filter(|_| pp > 1);
     let sequence_parallel = tp > 1 && asked.sequence_parallel.unwrap_or(usual.sequence_parallel);
     let overlaps = match usual.tp_overlap {
@@ -80,7 +79,8 @@ fn with_defaults(asked: &LayoutRequest, scenario: &Scenario, profile: &Framework
         UsualTpOverlap::On => true,
     };
     let on_rack = ep > 1 && scenario.cluster.gpu.is_rack_scale();
-    let overlaps_experts = on_rack && usual.rack_expert_overlap && software.cuda_graphs;
+    let overlaps_experts =
+        pipeline.pairs_passes() || (on_rack && usual.rack_expert_overlap && software.cuda_graphs);
     let dispatcher = usual.rack_dispatcher.filter(|_| on_rack).unwrap_or(usual.dispatcher);
     let keeps_experts_whole = (ep > 1 && libraries.whole_experts) || !scenario.model.is_moe();
     Layout {

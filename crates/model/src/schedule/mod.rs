@@ -3,6 +3,7 @@
 //! Forecasts and search use a schedule's closed forms. Its order of work feeds the simulator, which
 //! draws the chart and which the tests hold those forms against.
 
+mod dual_pipe_v;
 mod interleaved;
 mod one_f_one_b;
 mod order;
@@ -21,7 +22,7 @@ pub use simulator::{TimedAction, Timeline};
 
 use crate::fields::choice;
 use crate::units::{PassTimes, Seconds};
-use crate::{Layout, Scenario};
+use crate::{AttentionKernel, Layout, Recompute, Scenario};
 
 choice! {
     /// The order of a pipeline's passes. The zero-bubble ones delay weight gradients into the gaps.
@@ -32,6 +33,7 @@ choice! {
         ZeroBubble2p = "zb-2p",
         ZeroBubbleV = "zb-v",
         VHalf = "v-half",
+        DualPipeV = "dualpipev",
     }
 }
 
@@ -46,6 +48,7 @@ macro_rules! scheduled {
             ZeroBubble2p => zero_bubble_2p::ZeroBubble2p::$($item)*,
             ZeroBubbleV => zero_bubble_v::ZeroBubbleV::$($item)*,
             VHalf => v_half::VHalf::$($item)*,
+            DualPipeV => dual_pipe_v::DualPipeV::$($item)*,
         }
     }};
 }
@@ -53,18 +56,26 @@ macro_rules! scheduled {
 /// What a schedule states. [`Pipeline`]'s methods of the same names say what each item means.
 trait Schedule {
     const PLACEMENT: Placement;
-    const PRICED_PLACEMENT: Placement = Self::PLACEMENT;
     const REQUIRED_CHUNKS: Option<u32>;
+    /// While it waits for each other stage, the slowest one does this share of a micro-batch.
+    const WORK_WHILE_WAITING: f64 = 0.0;
 
+    fn fewest_micro_batches(_: &Pipeline) -> u32 {
+        1
+    }
+
+    /// On level stages, with sends that take no time.
     fn bubble(pipeline: &Pipeline, passes: PassTimes) -> Seconds;
 
-    fn least_bubble(pipeline: &Pipeline) -> f64;
+    fn least_bubble(_: &Pipeline) -> f64 {
+        0.0
+    }
 
     fn in_flight(pipeline: &Pipeline, stage: u32) -> f64;
 
-    /// Each chunk passes activations on and gradients back, while another chunk can compute.
+    /// Each chunk passes activations on and gradients back, while other work goes on.
     fn sends(pipeline: &Pipeline) -> Sends {
-        Sends { count: 2.0 * f64::from(pipeline.chunks), can_overlap: pipeline.chunks > 1 }
+        Sends { count: 2.0 * f64::from(pipeline.chunks), can_overlap: true }
     }
 
     /// One chunk's weights travel while a round of micro-batches goes through the other chunks.
@@ -88,6 +99,8 @@ pub struct Pipeline {
     pub micro_batches: u32,
     /// Whether one micro-batch's expert traffic runs beside the compute of another.
     pub overlaps_experts: bool,
+    /// Whether unfused attention keeps its scores, which outweigh all that a weight's gradient needs.
+    pub keeps_scores: bool,
 }
 
 /// What a stage in the middle sends for each micro-batch.
@@ -105,14 +118,19 @@ impl Pipeline {
         scheduled!(self.PLACEMENT)
     }
 
-    /// The placement by which a forecast sums the stages' costs.
-    pub(crate) fn priced_placement(&self) -> Placement {
-        scheduled!(self.PRICED_PLACEMENT)
-    }
-
     /// Whether the output layer is on another stage than the embedding.
     pub(crate) fn has_ends_apart(&self) -> bool {
-        self.priced_placement().stage(self.stages * self.chunks - 1, self.stages) != 0
+        self.placement().stage(self.stages * self.chunks - 1, self.stages) != 0
+    }
+
+    /// Whether it is interleaved 1F1B, which takes micro-batches in rounds.
+    pub(crate) fn interleaves(&self) -> bool {
+        self.chunks > 1 && self.placement() == Placement::Loop
+    }
+
+    /// Whether it runs a forward pass beside a backward one, to hide the traffic of experts.
+    pub(crate) fn pairs_passes(&self) -> bool {
+        self.stages > 1 && self.schedule == PipelineSchedule::DualPipeV
     }
 
     /// The number of chunks on each stage, where the schedule runs with only one number.
@@ -120,10 +138,22 @@ impl Pipeline {
         scheduled!(self.REQUIRED_CHUNKS)
     }
 
-    /// How long a stage is idle in a step, where a micro-batch takes `passes` on each stage.
+    /// The micro-batches of a step that the schedule cannot run without.
+    pub fn fewest_micro_batches(&self) -> u32 {
+        scheduled!(self.fewest_micro_batches(self))
+    }
+
+    /// How long the slowest stage is idle in a step. A micro-batch takes `passes` on each of the
+    /// others, `surplus` more on that one, and `sends` to leave a stage, forward and back.
     #[inline]
-    pub fn bubble(&self, passes: PassTimes) -> Seconds {
-        scheduled!(self.bubble(self, passes)).max(Seconds::ZERO)
+    pub fn bubble(&self, passes: PassTimes, surplus: Seconds, sends: Seconds) -> Seconds {
+        // A loop fills and drains through one chunk of each stage, and a V through both.
+        let crossed = match self.placement() {
+            Placement::Loop => self.other_stages() / f64::from(self.chunks),
+            Placement::V => self.other_stages(),
+        };
+        let filled = scheduled!(self.WORK_WHILE_WAITING) * f64::from(self.round() - 1) * surplus;
+        (scheduled!(self.bubble(self, passes)) + crossed * sends).beyond(filled)
     }
 
     /// The bubble is at least this many micro-batches long, however their time is split into passes.
@@ -165,6 +195,11 @@ impl Pipeline {
         f64::from(self.stages - 1)
     }
 
+    /// The time that one micro-batch spends on the other stages before it is back: (p − 1)(F + B).
+    fn round_trip(&self, passes: PassTimes) -> Seconds {
+        self.other_stages() * (passes.forward + passes.input_gradient)
+    }
+
     /// Micro-batches that go through one chunk before the stage turns to its next.
     fn round(&self) -> u32 {
         self.stages.min(self.micro_batches)
@@ -180,6 +215,8 @@ impl Scenario {
             chunks: layout.vp,
             micro_batches: self.micro_batches(layout),
             overlaps_experts: layout.moe_overlap,
+            keeps_scores: self.software.attention == AttentionKernel::Unfused
+                && layout.recompute == Recompute::None,
         }
     }
 }

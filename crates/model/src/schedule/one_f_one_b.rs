@@ -2,7 +2,7 @@
 //! From Narayanan et al. 2021, section 2.2.1, and Megatron Core's `get_pp_rank_microbatches`.
 
 use super::order::{F0, Order};
-use super::{Action, ActionKind, Pipeline, Placement, Schedule};
+use super::{Action, ActionKind, Pipeline, Placement, Schedule, Sends};
 use crate::units::{PassTimes, Seconds};
 
 pub(super) struct OneFOneB;
@@ -22,6 +22,11 @@ impl Schedule for OneFOneB {
 
     fn in_flight(pipeline: &Pipeline, stage: u32) -> f64 {
         f64::from(warm_up(pipeline, stage) + 1)
+    }
+
+    /// Its next pass always needs what it is about to receive.
+    fn sends(_: &Pipeline) -> Sends {
+        Sends { count: 2.0, can_overlap: false }
     }
 
     fn order(pipeline: &Pipeline) -> Vec<Vec<Action>> {

@@ -20,6 +20,8 @@ pub struct Action {
     /// Of the stage's own chunks.
     pub chunk: u32,
     pub micro_batch: u32,
+    /// Whether it is one of two in a row that run side by side.
+    pub paired: bool,
 }
 
 impl Action {
@@ -64,11 +66,25 @@ impl Order {
     }
 
     /// Adds `pass` for its next micro-batch, unless it has had them all.
-    pub fn push(&mut self, pass @ (kind, chunk): Pass) {
-        let taken = self.taken.entry(pass).or_default();
-        if *taken < self.micro_batches {
-            self.actions.push(Action { kind, chunk, micro_batch: *taken });
-            *taken += 1;
+    pub fn push(&mut self, pass: Pass) {
+        self.add(pass, false);
+    }
+
+    /// Adds two passes that run side by side. Each must have a micro-batch left.
+    pub fn pair(&mut self, forward: Pass, backward: Pass) {
+        self.add(forward, true);
+        self.add(backward, true);
+    }
+
+    fn add(&mut self, (kind, chunk): Pass, paired: bool) {
+        let counted: &[_] = match kind {
+            ActionKind::Backward => &[ActionKind::InputGradient, ActionKind::WeightGradient],
+            _ => &[kind],
+        };
+        let micro_batch = self.taken.get(&(counted[0], chunk)).copied().unwrap_or(0);
+        if micro_batch < self.micro_batches {
+            self.actions.push(Action { kind, chunk, micro_batch, paired });
+            counted.iter().for_each(|&kind| *self.taken.entry((kind, chunk)).or_default() += 1);
         }
     }
 

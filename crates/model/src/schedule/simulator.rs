@@ -65,9 +65,12 @@ impl<'a> Progress<'a> {
 
 impl Pipeline {
     /// One step, where a micro-batch takes `passes` in each chunk. An action starts when its stage is
-    /// free and its input has arrived. `None` where the schedule cannot run at these sizes.
+    /// free and its input has arrived. A pair starts and ends together, and takes as long as both.
+    /// `None` where the schedule cannot run at these sizes.
     pub fn simulate(&self, passes: PassTimes) -> Option<Timeline> {
-        if self.required_chunks().is_some_and(|chunks| chunks != self.chunks) {
+        if self.required_chunks().is_some_and(|chunks| chunks != self.chunks)
+            || self.micro_batches < self.fewest_micro_batches()
+        {
             return None;
         }
         let length = |action: Action| match action.kind {
@@ -81,13 +84,17 @@ impl Pipeline {
         let mut moved = true;
         while std::mem::take(&mut moved) {
             for ((stage, order), done) in (0..).zip(&orders).zip(&mut stages) {
-                while let Some(&action) = order.get(done.len())
-                    && let Some(arrival) = progress.arrival(stage, action)
-                {
-                    let start = done.last().map_or(arrival, |last| last.end.max(arrival));
-                    let end = start + length(action);
-                    progress.finish(stage, action, end);
-                    done.push(TimedAction { action, start, end });
+                while let Some(next) = order.get(done.len()) {
+                    let together = &order[done.len()..][..1 + usize::from(next.paired)];
+                    let free = done.last().map_or(Seconds::ZERO, |last| last.end);
+                    let later =
+                        |at: Seconds, &action| Some(at.max(progress.arrival(stage, action)?));
+                    let Some(start) = together.iter().try_fold(free, later) else { break };
+                    let end = start + together.iter().copied().map(length).sum::<Seconds>();
+                    for &action in together {
+                        progress.finish(stage, action, end);
+                        done.push(TimedAction { action, start, end });
+                    }
                     moved = true;
                 }
             }

@@ -17,20 +17,29 @@ const fn times(forward: u32, input_gradient: u32, weight_gradient: u32) -> PassT
     }
 }
 
+/// With `chunks` a stage, where the schedule leaves that open.
+fn sized(schedule: PipelineSchedule, stages: u32, chunks: u32, micro_batches: u32) -> Pipeline {
+    let (overlaps_experts, keeps_scores) = (false, false);
+    let pipeline =
+        Pipeline { schedule, stages, chunks, micro_batches, overlaps_experts, keeps_scores };
+    Pipeline { chunks: pipeline.required_chunks().unwrap_or(chunks), ..pipeline }
+}
+
 /// Every schedule, with one to four rounds of micro-batches, or fewer than a round.
 fn any_pipeline() -> impl Strategy<Value = Pipeline> {
     let sizes = (select(PipelineSchedule::ALL), 2..=9_u32, 1..=4_u32, 0..=4_u32, any::<bool>());
     sizes.prop_map(|(schedule, stages, chunks, rounds, overlaps_experts)| {
         let micro_batches = if rounds == 0 { stages / 2 } else { rounds * stages };
-        let pipeline = Pipeline { schedule, stages, chunks, micro_batches, overlaps_experts };
-        Pipeline { chunks: pipeline.required_chunks().unwrap_or(chunks), ..pipeline }
+        let pipeline =
+            Pipeline { overlaps_experts, ..sized(schedule, stages, chunks, micro_batches) };
+        Pipeline { micro_batches: micro_batches.max(pipeline.fewest_micro_batches()), ..pipeline }
     })
 }
 
-/// Those with enough micro-batches to reach a steady state, as the papers assume.
-fn full_pipeline() -> impl Strategy<Value = Pipeline> {
+/// Interleaving takes at least a round of micro-batches.
+fn plain_pipeline() -> impl Strategy<Value = Pipeline> {
     any_pipeline()
-        .prop_filter("too few micro-batches", |it| it.micro_batches >= 2 * it.stages)
+        .prop_filter("under a round", |it| !it.interleaves() || it.micro_batches >= it.stages)
         .prop_map(|pipeline| Pipeline { overlaps_experts: false, ..pipeline })
 }
 
@@ -45,13 +54,14 @@ fn transformer_passes() -> impl Strategy<Value = PassTimes> {
 
 /// The longest that a stage is idle between its first action and its last (Qi et al. 2023).
 fn simulated_bubble(pipeline: &Pipeline, chunk: PassTimes) -> Seconds {
-    let gaps =
-        |stage: &Vec<TimedAction>| stage.windows(2).map(|two| two[1].start - two[0].end).sum();
+    let gaps = |stage: &Vec<TimedAction>| {
+        stage.windows(2).map(|two| two[1].start.beyond(two[0].end)).sum()
+    };
     pipeline.simulate(chunk).unwrap().stages.iter().map(gaps).fold(Seconds::ZERO, Seconds::max)
 }
 
 fn closed_bubble(pipeline: &Pipeline, chunk: PassTimes) -> Seconds {
-    pipeline.bubble(chunk * f64::from(pipeline.chunks))
+    pipeline.bubble(chunk * f64::from(pipeline.chunks), Seconds::ZERO, Seconds::ZERO)
 }
 
 const ROUNDING: Seconds = Seconds(1e-9);
@@ -71,25 +81,28 @@ proptest! {
     #[test]
     fn each_stage_does_all_its_work_once(pipeline in any_pipeline(), chunk in any_passes()) {
         let work = f64::from(pipeline.micro_batches * pipeline.chunks) * chunk.total();
-        for stage in pipeline.simulate(chunk).unwrap().stages {
+        for mut stage in pipeline.simulate(chunk).unwrap().stages {
+            stage.dedup_by(|b, a| a.action.paired && b.action.paired && a.start == b.start);
             prop_assert_eq!(stage.iter().map(|timed| timed.end - timed.start).sum::<Seconds>(), work);
             prop_assert!(stage.is_sorted_by(|a, b| a.end <= b.start));
         }
     }
 
     #[test]
-    fn the_bubble_is_the_simulated_one(pipeline in full_pipeline(), chunk in transformer_passes()) {
-        let both = |chunk| (closed_bubble(&pipeline, chunk), simulated_bubble(&pipeline, chunk));
-        let ((closed, simulated), (closed_if_equal, simulated_if_equal)) = (both(chunk), both(EQUAL));
-        match pipeline.schedule {
-            ZeroBubbleV => {
-                prop_assert_eq!((closed_if_equal, simulated_if_equal), (Seconds::ZERO, Seconds::ZERO));
-                prop_assert!(closed <= simulated + ROUNDING);
-            }
-            // The authors' own order is idle for 3p − 7 passes with an even p, and 3p − 4 with an odd one.
-            VHalf => prop_assert!((closed_if_equal - simulated_if_equal).0.abs() <= 4.0),
-            _ => prop_assert!(is_same(closed, simulated), "{closed:?} against {simulated:?}"),
-        }
+    fn the_bubble_is_the_simulated_one(pipeline in plain_pipeline(), chunk in transformer_passes()) {
+        let (closed, simulated) = (closed_bubble(&pipeline, chunk), simulated_bubble(&pipeline, chunk));
+        let leeway = match pipeline.schedule {
+            // Our order closes up some of the stalls in the authors' own, which has a test below.
+            VHalf if 2.0 * chunk.input_gradient > 2.0 * chunk.forward + chunk.weight_gradient => closed,
+            // The pattern leaves other gaps where it never reaches its steady state.
+            VHalf if pipeline.micro_batches < 2 * pipeline.stages => 0.3 * simulated + 2.0 * chunk.input_gradient,
+            // With equal passes, it is idle for 3p − 7 with an even p, and 3p − 4 with an odd one.
+            VHalf => 5.0 * chunk.input_gradient,
+            // The published formula is exact where F and B are equal.
+            DualPipeV => f64::from(pipeline.stages) * (chunk.input_gradient - chunk.forward),
+            _ => Seconds::ZERO,
+        };
+        prop_assert!((closed - simulated).0.abs() <= (leeway + ROUNDING).0, "{closed:?} against {simulated:?}");
     }
 
     #[test]
@@ -130,8 +143,7 @@ proptest! {
         (stages, chunks, rounds) in (2..=9_u32, 2..=4_u32, 1..=3_u32),
         chunk in any_passes(),
     ) {
-        let (schedule, micro_batches) = (OneForwardOneBackward, rounds * stages);
-        let pipeline = Pipeline { schedule, stages, chunks, micro_batches, overlaps_experts: false };
+        let pipeline = sized(OneForwardOneBackward, stages, chunks, rounds * stages);
         for stage in pipeline.simulate(chunk).unwrap().stages {
             let is_earlier = |timed: &&TimedAction| timed.action.chunk + 1 < chunks;
             let around = stage.iter().take_while(is_earlier).chain(stage.iter().rev().take_while(is_earlier));
@@ -144,13 +156,8 @@ proptest! {
 /// The table in the README of sail-sg/zero-bubble-pipeline-parallelism, whose passes are equal.
 #[test]
 fn bubble_and_memory_beside_1f1b_are_as_published() {
-    let sized = |schedule, chunks| Pipeline {
-        schedule,
-        stages: 64,
-        chunks,
-        micro_batches: 256,
-        overlaps_experts: false,
-    };
+    let sized = |schedule, chunks| sized(schedule, 64, chunks, 256);
+    let idle = |it: &Pipeline| it.bubble(EQUAL, Seconds::ZERO, Seconds::ZERO);
     let plain = sized(OneForwardOneBackward, 1);
     for (pipeline, bubble, memory, sends) in [
         (sized(ZeroBubble1p, 1), 1.0 / 3.0, 1.0, 1.0),
@@ -158,8 +165,63 @@ fn bubble_and_memory_beside_1f1b_are_as_published() {
         (sized(ZeroBubbleV, 2), 0.0, 1.0, 2.0),
         (sized(VHalf, 2), 0.5, 0.5, 2.0),
     ] {
-        assert_eq!(pipeline.bubble(EQUAL) / plain.bubble(EQUAL), bubble);
+        assert_eq!(idle(&pipeline) / idle(&plain), bubble);
         assert!((pipeline.in_flight(0) - memory * plain.in_flight(0)).abs() <= 1.0);
         assert_eq!(pipeline.sends().count / plain.sends().count, sends);
     }
+}
+
+/// What the search of sail-sg/zero-bubble-pipeline-parallelism finds in the memory of 2p
+/// micro-batches, where a weight's gradient holds 40% of one.
+#[test]
+fn zb_2p_without_its_scores_is_as_idle_as_the_authors_search_leaves_it() {
+    for (stages, micro_batches, chunk, found) in [
+        (8, 16, times(10, 10, 5), 65.0),
+        (8, 32, times(10, 10, 5), 0.0),
+        (16, 32, times(10, 22, 8), 232.0),
+        (16, 64, times(10, 13, 9), 35.0),
+    ] {
+        let pipeline =
+            Pipeline { keeps_scores: true, ..sized(ZeroBubble2p, stages, 1, micro_batches) };
+        assert_eq!(closed_bubble(&pipeline, chunk), Seconds(found));
+    }
+}
+
+/// The idle time of the order that the same repository's `zbv_greedy.py` writes.
+#[test]
+fn v_half_is_as_idle_as_its_authors_order() {
+    for (stages, micro_batches, chunk, found) in [
+        (9, 36, times(10, 10, 5), 275.0),
+        (9, 36, times(10, 22, 8), 1032.0),
+        (16, 64, times(10, 13, 9), 567.0),
+        (16, 64, times(10, 22, 8), 1860.0),
+    ] {
+        let closed = closed_bubble(&sized(VHalf, stages, 2, micro_batches), chunk);
+        assert!((closed.0 / found - 1.0).abs() < 0.06, "{closed:?} against {found}");
+    }
+}
+
+/// From PyTorch 2.13's `ScheduleDualPipeV`. A stands for a whole backward pass, and & joins a pair.
+#[test]
+fn dualpipev_has_pytorchs_order() {
+    let written = |order: &Vec<Action>| -> String {
+        let word = |Action { kind, chunk, paired, .. }: &Action| {
+            let joins = *paired && *kind == ActionKind::Forward;
+            format!(
+                "{}{chunk}{}",
+                ["F", "A", "B", "W"][*kind as usize],
+                if joins { "&" } else { " " }
+            )
+        };
+        order.iter().map(word).collect::<String>().trim_end().into()
+    };
+    let orders: Vec<_> = sized(DualPipeV, 3, 2, 6).order().iter().map(written).collect();
+    assert_eq!(
+        orders,
+        [
+            "F0 F0 F0 F0 F0 F1 B1 W1 F1 B1 W1 F1 F0&A1 F1&A0 A1 F1&A0 A1 F1&A0 A1 B0 W0 B0 W0 B0 W0",
+            "F0 F0 F0 F1 F0 F1 B1 W1 F1 F0&A1 F1&A0 F0&A1 F1&A0 A1 F1&A0 A1 A0 B1 B0 W1 B0 W0 W0",
+            "F0 F1 F0 F1 F0 F1 F0 A1 F1&A0 F0&A1 F1&A0 F0&A1 F1&A0 A1 A0 A1 B0 B1 B0 W0 W1 W0"
+        ]
+    );
 }

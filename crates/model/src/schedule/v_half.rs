@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 
 use super::order::{B0, B1, F0, F1, Order};
 use super::simulator::Progress;
+use super::zero_bubble_v::ZeroBubbleV;
 use super::{Action, ActionKind, Pipeline, Placement, Schedule};
 use crate::units::{PassTimes, Seconds};
 
@@ -15,17 +16,17 @@ pub(super) struct VHalf;
 
 impl Schedule for VHalf {
     const PLACEMENT: Placement = Placement::V;
-    /// The constants were fitted with the loss on the last stage.
-    const PRICED_PLACEMENT: Placement = Placement::Loop;
     const REQUIRED_CHUNKS: Option<u32> = Some(2);
+    const WORK_WHILE_WAITING: f64 = 0.5;
 
-    /// Half of 1F1B's, which the authors give for equal passes.
+    /// (p − 1)(F + 3B − W) / 2 is read from the simulator, and is the authors' half of 1F1B's where
+    /// the passes are equal. Their pattern needs 2B ≤ 2F + W, and otherwise stalls each time round.
     fn bubble(pipeline: &Pipeline, passes: PassTimes) -> Seconds {
-        pipeline.other_stages() * passes.total() / 2.0
-    }
-
-    fn least_bubble(_: &Pipeline) -> f64 {
-        0.0
+        let PassTimes { forward: f, input_gradient: b, weight_gradient: w } = passes;
+        let rounds = pipeline.micro_batches.saturating_sub(pipeline.stages / 2);
+        let stalls = f64::from(rounds) * b.beyond(f + w / 2.0);
+        let full = pipeline.other_stages() * (f + 3.0 * b).beyond(w) / 2.0 + stalls;
+        full.max(ZeroBubbleV::bubble(pipeline, passes))
     }
 
     /// ⌈(p + 1) / 2⌉

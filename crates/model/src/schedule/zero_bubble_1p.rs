@@ -10,14 +10,12 @@ pub(super) struct ZeroBubble1p;
 impl Schedule for ZeroBubble1p {
     const PLACEMENT: Placement = Placement::Loop;
     const REQUIRED_CHUNKS: Option<u32> = Some(1);
+    const WORK_WHILE_WAITING: f64 = 1.0 / 3.0;
 
-    /// (p − 1)(F + B − W), with at least p micro-batches and W the shortest pass.
+    /// (p − 1)(F + B − W), where W is the shortest pass. With fewer than p micro-batches there are
+    /// fewer weight gradients to fill the wait.
     fn bubble(pipeline: &Pipeline, passes: PassTimes) -> Seconds {
-        pipeline.other_stages() * (passes.forward + passes.input_gradient - passes.weight_gradient)
-    }
-
-    fn least_bubble(_: &Pipeline) -> f64 {
-        0.0
+        pipeline.round_trip(passes) - f64::from(pipeline.round() - 1) * passes.weight_gradient
     }
 
     fn in_flight(pipeline: &Pipeline, _: u32) -> f64 {

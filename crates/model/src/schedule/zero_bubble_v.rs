@@ -2,7 +2,6 @@
 //! From Qi et al. 2023, section 6, in the order that PyTorch's `ScheduleZBVZeroBubble` runs.
 
 use super::order::{B0, B1, F0, F1, Order, W0, W1};
-use super::zero_bubble_2p::ZeroBubble2p;
 use super::{Action, Pipeline, Placement, Schedule};
 use crate::units::{PassTimes, Seconds};
 
@@ -10,18 +9,17 @@ pub(super) struct ZeroBubbleV;
 
 impl Schedule for ZeroBubbleV {
     const PLACEMENT: Placement = Placement::V;
-    /// The constants were fitted with the loss on the last stage.
-    const PRICED_PLACEMENT: Placement = Placement::Loop;
     const REQUIRED_CHUNKS: Option<u32> = Some(2);
+    const WORK_WHILE_WAITING: f64 = 0.5;
 
-    /// The paper gives zero for equal passes, with at least 2p − 1 micro-batches. For others this is an
-    /// estimate: ZB-2p's bubble, in chunks of half the size. The order below does no better.
+    /// (p − 1)(B − W), with at least 2p − 1 micro-batches and W ≤ F ≤ B. The forward passes of the
+    /// first p fill the warm-up, and the weight gradients of the rest fill the cool-down.
     fn bubble(pipeline: &Pipeline, passes: PassTimes) -> Seconds {
-        ZeroBubble2p::bubble(pipeline, passes * 0.5)
-    }
-
-    fn least_bubble(_: &Pipeline) -> f64 {
-        0.0
+        let round = pipeline.round();
+        let rest = (pipeline.micro_batches - round).min(round - 1);
+        let filling =
+            f64::from(round - 1) * passes.forward + f64::from(rest) * passes.weight_gradient;
+        pipeline.round_trip(passes).beyond(filling)
     }
 
     fn in_flight(pipeline: &Pipeline, _: u32) -> f64 {

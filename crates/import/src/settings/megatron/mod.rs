@@ -8,7 +8,7 @@ use flopcast_model::{
     Recompute, Routing, Sharding,
 };
 
-use super::{Draft, stages};
+use super::{Draft, schedule, stages};
 use crate::slot::field;
 
 pub fn read(draft: &Draft, framework: Framework) {
@@ -25,6 +25,7 @@ pub fn read(draft: &Draft, framework: Framework) {
     );
     draft.set(field!(layout.cp), draft.number_or(&["context_parallel_size"], 1.0));
     stages::read(draft, layers);
+    schedule::read_megatron(draft);
     batch(draft);
     let splits = |on: Option<bool>| on.map(|on| on && tp != Some(1.0));
     draft

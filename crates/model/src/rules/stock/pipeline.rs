@@ -39,11 +39,17 @@ impl Rules<'_> {
             "vp",
             "{framework} does not interleave. Leave vp at 1",
         )?;
-        let required = self.scenario.pipeline(layout).required_chunks();
+        let pipeline = self.scenario.pipeline(layout);
+        let required = pipeline.required_chunks();
         self.stock(
             pp == 1 || required.is_none_or(|chunks| vp == chunks),
             "vp",
             "{pp_schedule} does not run with vp {vp}. Leave vp open",
+        )?;
+        self.stock(
+            pp == 1 || micro_batches >= pipeline.fewest_micro_batches(),
+            "pp_schedule",
+            "{pp_schedule} needs two micro-batches for each of pp {pp} stages, and a step has {micro_batches}. Lower pp or micro_batch",
         )?;
         let known_stages = if pp == 1 {
             stages == Stages::Even
@@ -72,13 +78,13 @@ impl Rules<'_> {
         // PyTorch's schedule runs ⌊m / pp⌋ equal rounds, which a multiple of pp also gives.
         let divisor = (micro_batches / pp).max(1);
         self.stock(
-            vp == 1 || divides(divisor, micro_batches),
+            !pipeline.interleaves() || divides(divisor, micro_batches),
             "vp",
             "interleaving needs the {micro_batches} micro-batches of a step to be a multiple of pp {pp}",
         )?;
         if layout.moe_overlap {
             self.stock(
-                can.expert_overlap && layout.ep > 1,
+                (can.expert_overlap || pipeline.pairs_passes()) && layout.ep > 1,
                 "moe_overlap",
                 "it needs ep above 1, and a framework that has it, such as megatron-lm",
             )?;
