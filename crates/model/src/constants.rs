@@ -75,7 +75,10 @@ constants! {
         "share of the gap to the peak that a short kernel closes before the power limit acts" in [0.01, 0.9] { burst_share = 0.25 ~ 0.7, }
         "microseconds for the smallest kernel" in [0.5, 10.0] { kernel_us = 2.5 ~ 0.5, }
         "share of peak memory bandwidth" in [0.3, 0.95] { stream_share = 0.8 ~ 0.1, }
-        "keys of fixed cost for each query" in [10.0, 3000.0] { attention_ramp_keys = 250.0 ~ 0.7, }
+        "keys of fixed cost for each query" in [10.0, 3000.0] {
+            ramp_keys = 320.0 ~ 0.7,
+            blackwell_ramp_keys = 800.0 ~ 0.7,
+        }
         "waves of thread blocks lost in attention" in [0.01, 3.0] { attention_lost_waves = 0.5 ~ 0.7, }
         "backward time over forward time, beyond the ratio of FLOPs" in [0.7, 2.0] { attention_backward = 1.15 ~ 0.3, }
         "microseconds" in [0.1, 500.0] {
@@ -176,13 +179,14 @@ constants! {
             traffic_compiled = 1.4 ~ 0.3,
             traffic_eager = 1.0 ~ 0.2,
             traffic_hand_fused = 1.2 ~ 0.3,
-            traffic_adapter = 1.0 ~ 0.2,
+            traffic_unfused = 0.8 ~ 0.15,
             traffic_routing = 2.0 ~ 0.6,
             fused_experts = 0.5 ~ 0.6,
             quantise_fused = 1.0 ~ 0.5,
             quantise_separate = 2.2 ~ 0.5,
         }
         "factor on a fused kernel's traffic" in [1.0, 20.0] { traffic_routing_eager = 5.0 ~ 0.5, }
+        "GB/s that one processor moves in an unfused operator" in [5.0, 500.0] { unfused_gbs_per_sm = 25.0 ~ 0.4, }
         "passes over the logits" in [1.0, 40.0] {
             loss_full_passes = 18.0 ~ 0.3,
             loss_fused_passes = 5.0 ~ 0.4,
@@ -247,9 +251,11 @@ constants! {
         "share of the wait for a rotation's heaviest chunk that queued micro-batches do not cover" in [0.01, 1.0] { chunk_skew_exposed = 0.4 ~ 0.5, }
         "factor on the pipeline's fill and drain" in [0.5, 1.5] { bubble = 1.0 ~ 0.1, }
         "share of a block's matmuls that per-op recomputation repeats" in [0.1, 1.0] { per_op_share = 0.45 ~ 0.3, }
-        "share of an eager block's host time that recomputing it takes again" in [0.3, 1.5] { relaunched_eager = 0.7 ~ 0.3, }
+        // Timed on a CPU: 0.8 with the reentrant checkpoint, and 2 with the other.
+        "share of an eager block's host time that recomputing it takes again" in [0.3, 2.5] { relaunched_eager = 1.2 ~ 0.25, }
         "forward passes that a recomputed block costs" in [0.5, 1.5] {
             recompute_early_stop = 0.85 ~ 0.15,
+            recompute_whole = 1.0 ~ 0.08,
             recompute_reentrant = 1.1 ~ 0.2,
         }
         "milliseconds" in [0.001, 100.0] {

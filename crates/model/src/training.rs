@@ -2,7 +2,7 @@
 
 use crate::operators::{FlopsPerToken, Implementation, Operator, Parallelism, Part, Pass, Phase};
 use crate::options::*;
-use crate::{Layout, Scenario};
+use crate::{Activation, Layout, ModelKind, Scenario};
 
 /// The passes of a scenario, and the code that runs them.
 #[derive(Clone, Copy)]
@@ -66,7 +66,11 @@ fn passes(Scenario { model, workload, .. }: &Scenario) -> [Option<Pass>; 3] {
 }
 
 fn implementation(scenario: &Scenario) -> Implementation {
-    let (Scenario { workload, software, .. }, profile) = (scenario, scenario.profile());
+    let (Scenario { model, workload, software, .. }, profile) = (scenario, scenario.profile());
+    // Transformers gives the models of the time of GPT-2 and BERT a dropout of 0.1.
+    let is_early = software.model_code == ModelCode::Transformers
+        && model.positions > 0
+        && model.kind != ModelKind::Vit;
     Implementation {
         precision: workload.precision,
         adapters: workload.adapters,
@@ -90,7 +94,10 @@ fn implementation(scenario: &Scenario) -> Implementation {
         cp_kind: software.cp_kind,
         recomputed: software.recompute_modules,
         fused_attention: software.attention != AttentionKernel::Unfused,
-        dropout: profile.kernels.dropout,
+        dropout: profile.kernels.dropout || is_early,
+        spelled_gelu: is_early
+            && model.kind == ModelKind::Decoder
+            && model.activation() == Activation::Gelu,
         pads_vocabulary: profile.kernels.pads_vocabulary,
         image_tokens: f64::from(workload.image_tokens),
         train_tower: workload.train_tower,

@@ -69,7 +69,7 @@ pub const FACTORS: &[Factor] = &[
         scales!(; rates: stream_share scan_processor_gbs)),
     factor(("fusion", "Bytes that memory-bound kernels move"), Scope::Relative, (0.0, 0.2),
         scales!(costs: traffic_megatron traffic_legacy traffic_compiled traffic_eager traffic_hand_fused
-            traffic_adapter quantise_fused quantise_separate loss_full_passes loss_fused_passes)),
+            traffic_unfused quantise_fused quantise_separate loss_full_passes loss_fused_passes)),
     factor(("launch", "Time of the smallest kernel"), Scope::Time, (0.2, 0.0), scales!(costs: kernel_us)),
     factor(("host", "Host time"), Scope::Time, (0.0, 0.3),
         scales!(costs: host_megatron_us host_legacy_us host_eager_us host_torch_us host_nanotron_us
@@ -98,7 +98,7 @@ pub const FACTORS: &[Factor] = &[
             fused_dispatch_network launches_grouped launches_per_expert launches_all_to_all
             launches_fused_dispatch)),
     factor(("recompute", "Recomputation"), Scope::Relative, (0.0, 0.12),
-        scales!(costs: recompute_early_stop recompute_reentrant per_op_share)),
+        scales!(costs: recompute_early_stop recompute_whole recompute_reentrant per_op_share)),
     factor(("stragglers", "Waiting for the slowest GPU"), Scope::Relative, (0.0, 0.5),
         scales!(costs: stragglers step_jitter_ms host_jitter)),
     factor(("activations", "Memory for activations"), Scope::Memory, (0.0, 0.08),

@@ -11,6 +11,10 @@ const REFERENCE_YEAR: f64 = 2025.0;
 /// The first years in which enough runs measure it, for memory-bound kernels and for attention.
 const EARLIEST_YEAR: f64 = 2022.0;
 const EARLIEST_ATTENTION_YEAR: f64 = 2023.5;
+/// Seven matrices and two norms.
+const LAYER_TENSORS: f64 = 9.0;
+/// bitsandbytes steps each tensor from Python, and waits for its kernel. An estimate.
+const LAUNCHES_PER_TENSOR: f64 = 2.0;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct SoftwareFactors {
@@ -18,6 +22,10 @@ pub(super) struct SoftwareFactors {
     pub expert_traffic: f64,
     /// Factor on the traffic of pointwise kernels.
     pub traffic: f64,
+    /// The same for PyTorch's own operators.
+    pub unfused_traffic: f64,
+    /// Whether the output layer keeps a size that tensor cores take slowly.
+    pub misaligned_logits: bool,
     /// Factor on the traffic of quantising a matmul's inputs.
     pub quantise: f64,
     pub loss_passes: f64,
@@ -100,9 +108,12 @@ impl SoftwareFactors {
         let fused_optimizer = kernels.fused_optimizer
             || software.compile
             || workload.optimizer == Optimizer::AdamW8Bit;
+        let tensors = workload.adapters.map_or(LAYER_TENSORS, |it| 2.0 * it.modules.count());
+        let stepped_apart = if workload.optimizer == Optimizer::AdamW8Bit { tensors } else { 0.0 };
+        let layer_launches = c.launches_per_layer_update + stepped_apart * LAUNCHES_PER_TENSOR;
         let bookkeeping = host.step_ms.map_or(Seconds::ZERO, |step_ms| {
             Seconds::from_ms(if cluster.gpus == 1 { c.step_alone_ms } else { step_ms(c) })
-                + f64::from(model.layers) * c.launches_per_layer_update * launch
+                + f64::from(model.layers) * layer_launches * launch
         });
         let jitter = Seconds::from_ms(c.step_jitter_ms) * f64::from(cluster.gpus).sqrt();
         let only_masks =
@@ -110,6 +121,14 @@ impl SoftwareFactors {
         Self {
             expert_traffic: factor(fused_experts, c.fused_experts),
             traffic: traffic * libm::pow(c.progress_pointwise, year - REFERENCE_YEAR),
+            // Such operators work out each element's address, so processors bound them beside memory.
+            unfused_traffic: c.traffic_unfused
+                * libm::hypot(
+                    1.0,
+                    cluster.gpu.memory_gbs / f64::from(cluster.gpu.sms) / c.unfused_gbs_per_sm,
+                ),
+            misaligned_logits: !software.compile
+                && (kernels.misaligned_logits || software.model_code == ModelCode::Transformers),
             quantise: if kernels.transformer_engine {
                 c.quantise_fused
             } else {
@@ -143,9 +162,18 @@ impl SoftwareFactors {
                 c.accumulation_bytes
             }),
             weight_gradient: factor(software.fp32_gradients, (quirks.fp32_weight_gradient)(c)),
-            recomputed_share: (kernels.recomputed_share)(c),
+            // Transformers has long taken the reentrant checkpoint, and adapters follow a block's last matmul.
+            recomputed_share: if kernels.eager
+                && (software.model_code == ModelCode::Transformers || workload.uses_adapters())
+            {
+                c.recompute_whole
+            } else {
+                (kernels.recomputed_share)(c)
+            },
             relaunched_share: if is_eager { c.relaunched_eager } else { FORWARD_SHARE },
-            upcasts: is_eager && has_fp32_weights && (upcasts_frozen || !workload.uses_adapters()),
+            upcasts: kernels.eager
+                && has_fp32_weights
+                && (upcasts_frozen || !workload.uses_adapters()),
             optimizer: Bytes(if fused_optimizer {
                 c.optimizer_fused_bytes
             } else {

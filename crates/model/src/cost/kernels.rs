@@ -28,9 +28,9 @@ const BLOCK_QUERIES: f64 = 128.0;
 const USUAL_HEAD: f64 = 128.0;
 /// FlashAttention-1 was tuned for heads up to this size.
 const WIDEST_FLASH1_HEAD: f64 = 64.0;
-/// The part of `attention_ramp_keys` that starts and finishes a thread block. A causal kernel also
-/// wastes half of its last tile. An estimate.
-const UNMASKED_RAMP_SHARE: f64 = 0.5;
+/// The part of `ramp_keys` that starts and finishes a thread block. A causal kernel also
+/// wastes half of its last tile. Timings of unmasked kernels give 0.1 to 0.8.
+const UNMASKED_RAMP_SHARE: f64 = 0.35;
 /// Fused attention's fixed cost in smallest kernels, forward and backward. An estimate.
 const FUSED_KERNELS: (f64, f64) = (2.0, 4.0);
 /// The forward pass's share of unfused attention's trips to memory. An estimate.
@@ -171,7 +171,11 @@ impl<'a> Device<'a> {
         };
         let blocks = core.sequences * core.heads * (core.queries / BLOCK_QUERIES).max(1.0);
         let idle = 1.0 + c.attention_lost_waves * f64::from(self.gpu.sms) / blocks;
-        let ramp = c.attention_ramp_keys * if core.causal { 1.0 } else { UNMASKED_RAMP_SHARE };
+        // Faster matmuls get through more keys in the time that a block takes to start and finish.
+        let is_fast =
+            self.gpu.architecture == Generation::Blackwell && !self.has_slow_tensor_cores();
+        let ramp_keys = if is_fast { c.blackwell_ramp_keys } else { c.ramp_keys };
+        let ramp = ramp_keys * if core.causal { 1.0 } else { UNMASKED_RAMP_SHARE };
         let flops = core.forward_flops_over(core.span() + ramp);
         self.arithmetic_time(flops, core.precision) * softmax * idle
             / share.min(1.0 / sustained_share(self.gpu.class, c))
@@ -204,17 +208,19 @@ impl<'a> Device<'a> {
         PassTimes::unsplit(forward, forward * SCAN_BACKWARD)
     }
 
+    /// Consumer Blackwell, and Hopper with its tensor cores cut, have Ampere's balance.
+    fn has_slow_tensor_cores(&self) -> bool {
+        matches!(self.gpu.class, PowerClass::Workstation | PowerClass::Unthrottled)
+    }
+
     /// The kernel's share of the matmul rate, and the head size at which softmax halves it.
     fn attention_share(&self, kernel: AttentionKernel) -> (f64, f64) {
         let c = self.constants;
         let asynchronous = matches!(kernel, AttentionKernel::Flash3 | AttentionKernel::Cudnn);
-        // Consumer Blackwell, and Hopper with its tensor cores cut, have Ampere's balance.
-        let slow_tensor_cores =
-            matches!(self.gpu.class, PowerClass::Workstation | PowerClass::Unthrottled);
         let (share, softmax_head) = match (self.gpu.architecture, asynchronous) {
             (generation, _) if generation.is_amd() => (c.attention_amd, c.softmax_hopper),
             (Generation::Volta | Generation::Turing, _) => (c.attention_turing, c.softmax_ampere),
-            _ if slow_tensor_cores => (c.flash2_ampere, c.softmax_ampere),
+            _ if self.has_slow_tensor_cores() => (c.flash2_ampere, c.softmax_ampere),
             (Generation::Blackwell, true) => (c.cudnn_blackwell, c.softmax_blackwell),
             (Generation::Blackwell, false) => (c.flash2_blackwell, c.softmax_ampere),
             (Generation::Hopper, true) => (c.cudnn_hopper, c.softmax_hopper),

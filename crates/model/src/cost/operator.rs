@@ -74,8 +74,7 @@ impl Pricer<'_> {
         let misaligned = matmul.outputs > WIDEST_ROUTER
             && !(matmul.outputs as u64).is_multiple_of(ALIGNMENT)
             && matmul.precision != Precision::Fp32
-            && self.profile.kernels.misaligned_logits
-            && !self.scenario.software.compile;
+            && self.factors.misaligned_logits;
 
         let slowdown = factor(misaligned, c.misaligned_matmul)
             * factor(operator.weights.routed, self.grouped_ramp(matmul));
@@ -178,11 +177,11 @@ impl Pricer<'_> {
         layout: &Layout,
         imbalance: f64,
     ) -> PassTimes {
-        let (c, factors) = (self.constants, &self.factors);
+        let factors = &self.factors;
         let passes = match kernel.kind {
             MemoryBoundKind::Pointwise => factors.traffic,
             MemoryBoundKind::Routing => self.routing_passes(layout, imbalance),
-            MemoryBoundKind::Adapter => c.traffic_adapter,
+            MemoryBoundKind::Unfused => factors.unfused_traffic,
             // Half of them forward, and half backward.
             MemoryBoundKind::Loss => factors.loss_passes / 2.0,
         };

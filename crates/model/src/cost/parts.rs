@@ -4,11 +4,11 @@ use super::operator::FORWARD_SHARE;
 use super::overlap::exposed;
 use super::prices::{Activations, ParameterCounts, Recomputation};
 use super::{Cost, Pricer, Prices};
-use crate::Layout;
 use crate::operators::{
     CommunicationKind, MemoryBound, MemoryBoundKind, Operator, Part, Weights, Work,
 };
 use crate::units::{Bytes, PassTimes, Seconds};
+use crate::{KernelLibrary, Layout};
 
 /// Tensor parallelism makes as many collectives forward as backward (Shoeybi et al. 2019, section 3).
 const TENSOR_FORWARD_SHARE: f64 = 0.5;
@@ -61,7 +61,7 @@ impl Pricer<'_> {
             let times = self.operator_times(operator, layout, imbalance);
             self.add_times(operator, times, &mut cost, &mut traffic);
             if self.factors.upcasts {
-                let upcast = self.upcast_times(operator, times, layout);
+                let upcast = self.upcast_times(operator);
                 cost.time.upcast += upcast.total();
                 cost.recompute.upcast += upcast.forward * f64::from(operator.phase.has_backward());
             }
@@ -83,6 +83,10 @@ impl Pricer<'_> {
         self.add_exposed(&traffic, part, layout, &mut cost);
         self.add_overheads(part, layout, &mut cost);
         cost.recompute.full *= self.factors.recomputed_share;
+        if self.scenario.software.kernels == KernelLibrary::Unsloth {
+            // It keeps a layer's input on the host, and waits for it. A layer has two blocks.
+            cost.recompute.full += self.host_copy_time(self.boundary_bytes(layout)) / 2.0;
+        }
         cost.recompute.host = cost.time.host * self.factors.relaunched_share;
         if matches!(part, Part::Block(_) | Part::TowerLayer) {
             return cost;

@@ -35,7 +35,7 @@ pub(super) fn profile(release: &Release) -> FrameworkProfile {
             light_loss_kernels: KernelLibrary::Liger,
             ..base.planned
         },
-        kernels: Kernels { misaligned_logits: true, bounds_only_for_flash: true, ..base.kernels },
+        kernels: Kernels { bounds_only_for_flash: true, ..base.kernels },
         state: State { stock_adapters: !release.is_current(), ..base.state },
         rules,
         ..base

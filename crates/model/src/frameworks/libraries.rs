@@ -23,6 +23,8 @@ pub struct Libraries {
     pub whole_experts: bool,
     /// Whether PEFT makes adapters FP32, as it has since 0.12.
     pub fp32_adapters: bool,
+    /// Whether Transformers takes PyTorch's fused attention by default, as it has since 4.36.
+    pub transformers_fuses_attention: bool,
     /// Before its release 5, Transformers ran a loop over experts, each with linear layers of its own.
     pub transformers_loops_over_experts: bool,
     /// Whether Liger Kernel has its fused kernel for experts, as it does from release 0.8.
@@ -47,6 +49,7 @@ impl Libraries {
             interleaving: release.since(2023, 3),
             whole_experts: release.since(2025, 5),
             fp32_adapters: release.since(2024, 7),
+            transformers_fuses_attention: release.since(2024, 1),
             transformers_loops_over_experts: !release.since(2026, 1),
             liger_experts: release.since(2026, 5),
         }

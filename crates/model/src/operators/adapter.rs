@@ -45,7 +45,7 @@ impl Builder<'_> {
             rows * (layer.inputs * passes + layer.outputs * output) * self.element
         };
         let traffic = MemoryBound {
-            kind: if eager { MemoryBoundKind::Adapter } else { MemoryBoundKind::Pointwise },
+            kind: if eager { MemoryBoundKind::Unfused } else { MemoryBoundKind::Pointwise },
             forward_bytes: bytes(input_passes.0, output_passes.0, 1.0),
             backward_bytes: bytes(input_passes.1, output_passes.1, 2.0),
         };

@@ -289,14 +289,16 @@ impl<'a> Builder<'a> {
     }
 
     pub fn pointwise_operator(&self, kernel: Pointwise) -> Operator {
-        let eager = match self.implementation.eager && kernel.eager.launches > 1.0 {
-            false => eager::FUSED,
-            true if self.implementation.has_unfused_pointwise() => kernel.eager,
-            true => eager::LIBRARY,
+        let (eager, kind) = match self.implementation.eager && kernel.eager.launches > 1.0 {
+            false => (eager::FUSED, MemoryBoundKind::Pointwise),
+            true if self.implementation.has_unfused_pointwise() => {
+                (kernel.eager, MemoryBoundKind::Unfused)
+            }
+            true => (eager::LIBRARY, MemoryBoundKind::Pointwise),
         };
         let bytes = kernel.elements * self.element;
         let traffic = MemoryBound {
-            kind: MemoryBoundKind::Pointwise,
+            kind,
             forward_bytes: bytes * kernel.forward_passes * eager.traffic.0,
             backward_bytes: bytes * kernel.backward_passes * eager.traffic.1,
         };

@@ -30,5 +30,7 @@ pub(super) const POOLING: Eager = eager((4.0, 4.0), 6.0, 2.0);
 pub(super) const LAYER_NORM: Eager = eager((1.7, 1.7), 2.0, 0.0);
 /// Negates, joins, multiplies twice and adds, for queries and for keys.
 pub(super) const ROTARY: Eager = eager((5.0, 8.0), 10.0, 0.0);
+/// GPT-2's `gelu_new`: the tanh formula, one operator at a time.
+pub(super) const SPELLED_GELU: Eager = eager((9.0, 11.0), 8.0, 3.0);
 /// The activation and the product are two kernels, and the second keeps the first one's output.
 pub(super) const GATED_ACTIVATION: Eager = eager((5.0 / 3.0, 1.8), 2.0, 1.0);

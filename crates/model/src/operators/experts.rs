@@ -117,7 +117,7 @@ impl Builder<'_> {
         let column_bytes = experts * rows * self.element;
         // An output is written, scaled and added. Backward, each input also gets a gradient to add.
         let traffic = MemoryBound {
-            kind: MemoryBoundKind::Adapter,
+            kind: MemoryBoundKind::Unfused,
             forward_bytes: column_bytes * (inputs + 6.0 * outputs),
             backward_bytes: column_bytes * (5.0 * inputs + 4.0 * outputs),
         };

@@ -95,6 +95,8 @@ pub struct Implementation {
     pub recomputed: Modules,
     pub fused_attention: bool,
     pub dropout: bool,
+    /// Whether GELU is written out as its formula.
+    pub spelled_gelu: bool,
     /// Whether the vocabulary is rounded up to a multiple of 128 × tp.
     pub pads_vocabulary: bool,
     /// Tokens of each sequence that come through the vision tower.
@@ -118,6 +120,7 @@ impl Implementation {
         recomputed: Modules::NONE,
         fused_attention: true,
         dropout: false,
+        spelled_gelu: false,
         pads_vocabulary: false,
         image_tokens: 0.0,
         train_tower: false,

@@ -37,7 +37,11 @@ impl Builder<'_> {
             forward_passes: inputs + 1.0,
             backward_passes: 2.0 * inputs + 1.0,
             saved: inputs,
-            eager: if self.model.gated { eager::GATED_ACTIVATION } else { eager::FUSED },
+            eager: match self.model.gated {
+                true => eager::GATED_ACTIVATION,
+                false if self.implementation.spelled_gelu => eager::SPELLED_GELU,
+                false => eager::FUSED,
+            },
         });
         if !self.implementation.has_packed_base() {
             // Autocast's matmuls answer in 16 bits.

@@ -104,8 +104,8 @@ pub enum MemoryBoundKind {
     Pointwise,
     /// Sorting tokens to experts and back.
     Routing,
-    /// The casts, dropout, scaling and sum around an adapter in plain PyTorch.
-    Adapter,
+    /// Plain PyTorch operators that broadcast, slice or mix formats.
+    Unfused,
     /// One read of the logits. What the loss kernel adds to that is priced by its kind.
     Loss,
 }

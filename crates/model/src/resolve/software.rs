@@ -57,11 +57,17 @@ impl Chosen {
             && request.layout.moe_dispatcher.is_some_and(|kind| kind != Dispatcher::AllToAll);
         let kernels = asked.kernels.or(is_fast_stack.then_some(KernelLibrary::TransformerEngine));
         let attention = asked.attention.unwrap_or_else(|| {
-            let usual = self.usual_attention(kernels, workload, gpu.architecture);
+            let code = asked.model_code.unwrap_or(usual.model_code);
+            let usual = self.usual_attention(kernels, code, workload, gpu.architecture);
             planned.map_or(usual, |planned| (planned.attention)(usual, model, gpu))
         });
         let loss = asked.loss.unwrap_or_else(|| {
-            let usual = if compile { usual.compiled_loss } else { usual.loss };
+            let usual = match asked.kernels {
+                Some(KernelLibrary::Liger | KernelLibrary::Unsloth) => Loss::Chunked,
+                Some(KernelLibrary::Foak) => Loss::Fused,
+                _ if compile => usual.compiled_loss,
+                _ => usual.loss,
+            };
             planned.map_or(usual, |planned| (planned.loss)(usual, model, compile))
         });
         let usual_kernels = planned.map_or(KernelLibrary::None, |planned| planned.kernels(loss));
@@ -90,11 +96,21 @@ impl Chosen {
     fn usual_attention(
         &self,
         library: Option<KernelLibrary>,
+        code: ModelCode,
         workload: &Workload,
         generation: Generation,
     ) -> AttentionKernel {
         let FrameworkProfile { defaults, libraries, kernels, .. } = &self.profile;
         let can_fuse = generation >= Generation::Ampere && workload.precision >= Precision::Fp16;
+        if code == ModelCode::Transformers {
+            if !libraries.transformers_fuses_attention {
+                return AttentionKernel::Unfused;
+            }
+            // PyTorch's memory-efficient kernel takes any GPU and format. No export asks for it.
+            if !can_fuse && self.purpose == Purpose::Run && self.date != CURRENT_RELEASE {
+                return AttentionKernel::Flash1;
+            }
+        }
         if !can_fuse || defaults.attention == UsualAttention::Unfused {
             return AttentionKernel::Unfused;
         }
