@@ -297,13 +297,13 @@ constants! {
             saved_nanotron = 1.2 ~ 0.3,
         }
         "share of a block's matmul outputs that per-op recomputation keeps" in [0.1, 1.0] { per_op_saved_share = 0.5 ~ 0.3, }
-        "layers' activations alive in the backward pass" in [0.1, 5.0] { working_layers = 1.2 ~ 0.5, }
+        "gradients alive at once, over the outputs of a block's matmuls" in [0.1, 5.0] { working_gradients = 1.2 ~ 0.4, }
         "bytes for each logit" in [0.2, 24.0] {
             logit_megatron_bytes = 6.0 ~ 0.3,
-            logit_full_bytes = 13.0 ~ 0.2,
-            logit_torch_bytes = 10.0 ~ 0.3,
-            logit_fused_bytes = 3.0 ~ 0.3,
-            logit_chunked_bytes = 1.2 ~ 0.5,
+            logit_full_bytes = 13.5 ~ 0.1,
+            logit_torch_bytes = 13.0 ~ 0.15,
+            logit_fused_bytes = 4.0 ~ 0.3,
+            logit_chunked_bytes = 0.8 ~ 0.5,
         }
         "bytes for each parameter" in [0.01, 4.0] { state_extra_bytes = 0.2 ~ 0.7, }
         "gathered copies" in [0.5, 12.0] {
@@ -311,9 +311,14 @@ constants! {
             gathered_inputs = 3.5 ~ 0.5,
         }
         "reserved over allocated bytes" in [1.0, 1.6] {
-            reserve = 1.07 ~ 0.05,
+            reserve = 1.05 ~ 0.03,
             reserve_deepspeed = 1.25 ~ 0.1,
             reserve_nanotron = 1.1 ~ 0.1,
+        }
+        "bytes cached for each that a pass allocates and frees" in [0.01, 3.0] {
+            cache_passing = 0.15 ~ 0.7,
+            cache_stranded = 0.4 ~ 0.7,
+            cache_varied_lengths = 0.6 ~ 0.5,
         }
         "GiB" in [0.02, 4.0] {
             workspace_gib = 0.25 ~ 0.7,

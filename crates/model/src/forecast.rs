@@ -9,11 +9,26 @@ use crate::fields::choice;
 use crate::operators::{Operator, Part};
 use crate::partition::{Partitioner, Stage};
 use crate::units::Bytes;
-use crate::{Cluster, Constants, Doubt, Layout, Memory, Recompute, Run, Setup, StepTime};
+use crate::frameworks::Code;
+use crate::{Cluster, Constants, Doubt, Loss, Memory, Recompute, Run, Scenario, Setup, StatePrecision, StepTime};
 
 /// Needed memory over capacity. Between the two, the memory forecast's own error decides.
-pub(crate) const FITS_UP_TO: f64 = 0.88;
-pub(crate) const OOM_ABOVE: f64 = 1.06;
+#[derive(Clone, Copy)]
+pub(crate) struct FitLimits {
+    pub fits_up_to: f64,
+    pub oom_above: f64,
+}
+
+impl Scenario {
+    /// Memory is less certain where PyTorch runs a script that no export wrote.
+    pub(crate) fn fit_limits(&self) -> FitLimits {
+        let profile = self.profile();
+        match profile.kernels.eager && !profile.is_checked {
+            true => FitLimits { fits_up_to: 0.78, oom_above: 1.12 },
+            false => FitLimits { fits_up_to: 0.88, oom_above: 1.06 },
+        }
+    }
+}
 
 choice! {
     pub enum Fit {
@@ -27,11 +42,11 @@ choice! {
 }
 
 impl Fit {
-    pub(crate) fn of(memory: &Memory, cluster: &Cluster) -> Self {
+    pub(crate) fn of(memory: &Memory, cluster: &Cluster, limits: FitLimits) -> Self {
         let used = memory.needed_gib() / cluster.gpu.cuda_total_gib;
-        if used > OOM_ABOVE || cluster.lacks_host_memory(memory) {
+        if used > limits.oom_above || cluster.lacks_host_memory(memory) {
             Self::Oom
-        } else if used > FITS_UP_TO {
+        } else if used > limits.fits_up_to {
             Self::Tight
         } else {
             Self::Fits
@@ -187,7 +202,7 @@ impl<'a> Forecaster<'a> {
             time,
             memory,
             capacity_gib: cluster.gpu.cuda_total_gib,
-            fit: if setup.check_rules().is_ok() { Fit::of(&memory, cluster) } else { Fit::Invalid },
+            fit: if setup.check_rules().is_ok() { Fit::of(&memory, cluster, setup.fit_limits()) } else { Fit::Invalid },
             doubts,
             calibrated,
         }
@@ -240,17 +255,31 @@ impl Setup {
 }
 
 impl Run {
-    /// The setup's forecast. A report that does not state its recomputation may have used any, so
-    /// it is out of memory only if full recomputation is too.
+    /// The setup's forecast. If that is out of memory, but would not be with leaner settings where
+    /// the report states none, it is tight and has the memory of those.
     pub fn forecast(&self, constants: &Constants) -> Forecast {
-        let mut forecast = self.setup.forecast(constants);
-        if forecast.fit == Fit::Oom && self.row.request.layout.recompute.is_none() {
-            let recomputed =
-                self.setup.with_layout(Layout { recompute: Recompute::Full, ..self.setup.layout });
-            if recomputed.forecast(constants).fit.runs() {
-                forecast.fit = Fit::Tight;
-            }
+        let forecast = self.setup.forecast(constants);
+        if forecast.fit != Fit::Oom {
+            return forecast;
         }
-        forecast
+        let (asked, mut leaner) = (&self.row.request, self.setup.clone());
+        let mut if_it_runs = |is_open: bool, save: fn(&mut Setup)| {
+            is_open.then(|| save(&mut leaner))?;
+            Some(leaner.forecast(constants)).filter(|other| other.fit.runs())
+        };
+        // A known framework's defaults can be trusted, but for its recomputation.
+        let is_unknown = self.setup.profile().code == Code::Unknown;
+        if_it_runs(asked.layout.recompute.is_none(), |it| it.layout.recompute = Recompute::Full)
+            .or_else(|| {
+                if_it_runs(is_unknown && asked.software.loss.is_none(), |it| {
+                    it.scenario.software.loss = Loss::Chunked;
+                })
+            })
+            .or_else(|| {
+                if_it_runs(is_unknown && asked.workload.state_precision.is_none(), |it| {
+                    it.scenario.workload.state_precision = StatePrecision::Bf16;
+                })
+            })
+            .map_or(forecast.clone(), |other| Forecast { fit: Fit::Tight, memory: other.memory, ..forecast })
     }
 }

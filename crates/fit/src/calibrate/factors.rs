@@ -102,7 +102,7 @@ pub const FACTORS: &[Factor] = &[
     factor(("stragglers", "Waiting for the slowest GPU"), Scope::Relative, (0.0, 0.5),
         scales!(costs: stragglers step_jitter_ms host_jitter)),
     factor(("activations", "Memory for activations"), Scope::Memory, (0.0, 0.08),
-        scales!(costs: saved_megatron saved_tuned saved_legacy saved_compiled saved_eager saved_nanotron working_layers)),
+        scales!(costs: saved_megatron saved_tuned saved_legacy saved_compiled saved_eager saved_nanotron working_gradients)),
     factor(("logits", "Memory for logits"), Scope::Memory, (0.0, 0.12),
         scales!(costs: logit_megatron_bytes logit_full_bytes logit_torch_bytes logit_fused_bytes logit_chunked_bytes)),
     factor(("buffers", "Memory for buffers and the runtime"), Scope::Memory, (0.0, 0.25),

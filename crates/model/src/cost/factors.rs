@@ -16,6 +16,9 @@ const LAYER_TENSORS: f64 = 9.0;
 /// bitsandbytes steps each tensor from Python, and waits for its kernel. An estimate.
 const LAUNCHES_PER_TENSOR: f64 = 2.0;
 
+/// The backward pass of an FP32 softmax holds three more FP32 tensors, and a 16-bit one has gone.
+const EAGER_SCORE_GRADIENT: Bytes = Bytes(10.0);
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct SoftwareFactors {
     /// Factor on the memory traffic around the experts' matmuls.
@@ -62,6 +65,8 @@ pub(super) struct SoftwareFactors {
     pub saved: f64,
     /// Memory for each logit.
     pub logit: Bytes,
+    /// What the backward pass of unfused attention adds for each score.
+    pub score_gradient: Bytes,
     /// Reserved over allocated memory.
     pub reserve: f64,
     pub zero_matmul: f64,
@@ -181,12 +186,11 @@ impl SoftwareFactors {
             }),
             saved,
             reserve: (state.reserve)(c),
-            logit: Bytes(match software.loss {
-                Loss::Full if software.model_code == ModelCode::Transformers => c.logit_full_bytes,
-                Loss::Full => (kernels.logit_bytes)(c),
-                Loss::Fused => c.logit_fused_bytes,
-                Loss::Chunked => c.logit_chunked_bytes,
-            }),
+            logit: logit_bytes(scenario, profile, c),
+            score_gradient: match software.attention {
+                AttentionKernel::Unfused if kernels.is_eager(software) => EAGER_SCORE_GRADIENT,
+                _ => Bytes::ZERO,
+            },
             zero_matmul: (quirks.zero_matmul)(c),
             zero3_traffic: (quirks.zero3_traffic)(c),
             sync_exposed: (profile.overlap.exposed)(c),
@@ -198,6 +202,29 @@ impl SoftwareFactors {
             loops_over_experts: profile.loops_over_experts(software),
         }
     }
+}
+
+/// What the loss holds for each logit, at its peak.
+fn logit_bytes(scenario: &Scenario, profile: &FrameworkProfile, c: &Constants) -> Bytes {
+    let Scenario { model, workload, software, .. } = scenario;
+    let in_transformers = software.model_code == ModelCode::Transformers;
+    let has_library = software.kernels != KernelLibrary::None || in_transformers;
+    let stays_in_16_bits = !profile.kernels.upcasts_logits
+        && workload.pre_trains()
+        && workload.state_precision == StatePrecision::Bf16;
+    Bytes(match software.loss {
+        Loss::Full if in_transformers => c.logit_full_bytes,
+        Loss::Full if stays_in_16_bits => c.logit_full_bytes / 2.0,
+        Loss::Full => (profile.kernels.logit_bytes)(c),
+        // Accelerate returns an FP32 copy of a model's outputs.
+        Loss::Fused if in_transformers => c.logit_fused_bytes + 4.0,
+        Loss::Fused => c.logit_fused_bytes,
+        // Liger cuts the logits into slices as large as its input, and holds two at a time.
+        Loss::Chunked if has_library => {
+            (4.0 * f64::from(model.hidden) / f64::from(model.vocab)).min(c.logit_chunked_bytes)
+        }
+        Loss::Chunked => c.logit_chunked_bytes,
+    })
 }
 
 /// `value` where it `applies`, and otherwise no change.

@@ -146,10 +146,13 @@ impl Pricer<'_> {
                 let outputs = matmul.groups * matmul.rows * matmul.outputs;
                 let bytes = Bytes(outputs * matmul.precision.unquantised().bytes());
                 cost.recompute.per_op_keeps += bytes * self.constants.per_op_saved_share;
+                cost.blocks.gradients += bytes * self.constants.working_gradients;
             }
             Work::Attention(core) => {
                 let outputs = core.sequences * core.queries * core.heads * core.v_dim;
                 cost.recompute.per_op_keeps += Bytes(outputs * core.precision.bytes());
+                let scores = core.sequences * core.queries * core.heads * core.keys;
+                cost.blocks.gradients += scores * self.factors.score_gradient;
             }
             Work::MemoryBound(MemoryBound {
                 kind: MemoryBoundKind::Loss, forward_bytes, ..

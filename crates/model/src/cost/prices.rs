@@ -93,6 +93,8 @@ sums! {
         saved: Bytes,
         /// What autocast adds to that, where the weights are FP32.
         autocast: Bytes,
+        /// The gradients that the backward pass makes of it, and drops again.
+        gradients: Bytes,
     }
 
     struct ParameterCounts {
@@ -123,6 +125,16 @@ impl Times {
     }
 }
 
+impl Activations {
+    fn max(self, other: Self) -> Self {
+        Self {
+            saved: self.saved.max(other.saved),
+            autocast: self.autocast.max(other.autocast),
+            gradients: self.gradients.max(other.gradients),
+        }
+    }
+}
+
 impl ParameterCounts {
     #[inline]
     pub fn all(&self) -> f64 {
@@ -141,7 +153,7 @@ impl ParameterCounts {
 pub(crate) struct Prices {
     pub parts: Vec<Cost>,
     /// Activations and parameters of the largest mixer and the largest MLP together.
-    pub layer_saved: Bytes,
+    pub layer: Activations,
     pub layer_weights: f64,
     /// Parameters of the larger of the embedding and the output layer.
     pub end_weights: f64,
@@ -173,18 +185,24 @@ impl Prices {
     pub fn fill(&mut self, parts: impl Iterator<Item = (Part, Cost)>) {
         self.parts.clear();
         self.end_weights = 0.0;
-        let (mut saved, mut weights) = ([Bytes::ZERO; 2], [0.0_f64; 2]);
+        let (mut halves, mut weights) = ([Activations::default(); 2], [0.0_f64; 2]);
         for (part, cost) in parts {
             if let Part::Block(block) = part {
                 let half = usize::from(block.is_mlp());
-                saved[half] = saved[half].max(cost.blocks.saved);
+                halves[half] = halves[half].max(cost.blocks);
                 weights[half] = weights[half].max(cost.parameters.all());
             } else {
                 self.end_weights = self.end_weights.max(cost.parameters.all());
             }
             self.parts.push(cost);
         }
-        self.layer_saved = saved[0] + saved[1];
+        let [mixer, mlp] = halves;
+        self.layer = Activations {
+            saved: mixer.saved + mlp.saved,
+            autocast: mixer.autocast + mlp.autocast,
+            // The MLP's activations are gone when the mixer's turn comes.
+            gradients: mlp.gradients.max(mixer.gradients.beyond(mlp.saved)),
+        };
         self.layer_weights = weights[0] + weights[1];
     }
 }

@@ -28,7 +28,7 @@ pub(super) struct StateBytes {
     pub optimizer: Bytes,
     /// FP32 copies of a gradient shard that live through the optimizer step.
     pub step_scratch: Bytes,
-    /// Buffers and padding that grow with the weights.
+    /// Padding and scratch space of flat buffers.
     pub extra: Bytes,
     /// Whether gradients are dropped after each step, and not kept in a buffer.
     pub frees_gradients: bool,
@@ -41,7 +41,10 @@ pub(super) struct StateBytes {
 impl StateBytes {
     pub fn new(scenario: &Scenario, profile: &FrameworkProfile, c: &Constants) -> Self {
         let full = Self::with_fp32_state(scenario, profile, c);
-        let state = Self::in_precision(full, &scenario.workload);
+        let mut state = Self::in_precision(full, &scenario.workload);
+        if profile.state.scheme == (MixedPrecision::Fp32Weights { reduces_in_fp32: true }) {
+            state.reduced = FP32;
+        }
         let copies = profile.state.copies_weights_in_step;
         Self { step_scratch: if copies { state.weight } else { state.step_scratch }, ..state }
     }
@@ -92,7 +95,7 @@ impl StateBytes {
             gradient,
             optimizer: master + moments,
             step_scratch: Bytes::ZERO,
-            extra: Bytes(c.state_extra_bytes),
+            extra: Bytes(if profile.state.frees_gradients { 0.0 } else { c.state_extra_bytes }),
             frees_gradients: profile.state.frees_gradients,
             gathered: if gathers_fp8(scenario, profile) { FP8 } else { element },
             reduced: gradient,

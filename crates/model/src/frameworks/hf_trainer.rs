@@ -49,6 +49,7 @@ pub(super) fn profile(release: &Release) -> FrameworkProfile {
             state: State {
                 copies_weights_in_step: !fused_optimizer,
                 autocasts: true,
+                defers_reduction: !release.is_current(),
                 ..trainer.state
             },
             ..trainer
@@ -68,7 +69,6 @@ fn on_deepspeed(trainer: FrameworkProfile, release: &Release) -> FrameworkProfil
         state: State {
             scheme: MixedPrecision::DeepSpeed,
             frees_gradients: false,
-            reserve: |c| c.reserve_deepspeed,
             ..trainer.state
         },
         overlap: Overlap { sharded_exposed: |c| c.sync_deepspeed_exposed, ..trainer.overlap },

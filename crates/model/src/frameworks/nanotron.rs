@@ -16,6 +16,7 @@ pub(super) fn profile(release: &Release) -> FrameworkProfile {
         host: Host { launch_us: |c| c.host_nanotron_us, ..base.host },
         state: State {
             scheme: MixedPrecision::MasterAndFp32Gradients,
+            frees_gradients: false,
             reserve: |c| c.reserve_nanotron,
             ..base.state
         },

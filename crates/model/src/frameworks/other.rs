@@ -4,9 +4,11 @@ use super::*;
 use crate::options::*;
 
 pub(super) fn profile(release: &Release) -> FrameworkProfile {
+    let base = pytorch::own_script(release);
     FrameworkProfile {
         code: Code::Unknown,
         abilities: Abilities { tasks: Task::ALL, async_checkpoint: false, ..torchtitan::ABILITIES },
-        ..pytorch::own_script(release)
+        kernels: Kernels { upcasts_logits: true, ..base.kernels },
+        ..base
     }
 }

@@ -33,6 +33,7 @@ pub(super) fn profile(release: &Release) -> FrameworkProfile {
             copies_weights_in_step: false,
             autocasts: false,
             stock_adapters: false,
+            defers_reduction: false,
             frees_gradients: true,
             reserve: |c| c.reserve,
         },
@@ -50,8 +51,18 @@ pub(super) fn profile(release: &Release) -> FrameworkProfile {
 /// A team's own script, which can do whatever they wrote.
 pub(super) fn own_script(release: &Release) -> FrameworkProfile {
     let base = profile(release);
-    let state = State { stock_adapters: true, ..base.state };
-    FrameworkProfile { code: Code::Assembled, is_checked: false, state, ..base }
+    FrameworkProfile {
+        code: Code::Assembled,
+        is_checked: false,
+        kernels: Kernels { upcasts_logits: false, ..base.kernels },
+        state: State {
+            copies_weights_in_step: true,
+            autocasts: true,
+            stock_adapters: true,
+            ..base.state
+        },
+        ..base
+    }
 }
 
 pub(super) const DATA_PARALLEL: Abilities = Abilities {
@@ -113,6 +124,7 @@ pub(super) const KERNELS: Kernels = Kernels {
     saved: |c| c.saved_compiled,
     score_passes: |c| c.score_passes_eager,
     logit_bytes: |c| c.logit_torch_bytes,
+    upcasts_logits: true,
     // A block's last matmul is needed by no backward kernel, so it is not repeated.
     recomputed_share: |c| c.recompute_early_stop,
     pads_vocabulary: false,

@@ -6,7 +6,6 @@
 use std::collections::BTreeMap;
 
 use super::Planner;
-use crate::forecast::{FITS_UP_TO, OOM_ABOVE};
 use crate::search::any_runs;
 use crate::{Fit, InputError, Layout, MOST_GPUS, ModelKind, Offload, Plan, Request, Sharding};
 
@@ -54,10 +53,11 @@ impl<'a> Attempts<'a> {
         if self.test == Test::Lead {
             return self.searched(point).as_ref().is_some_and(|at| at.plan.forecast.fit <= worst);
         }
-        let (request, most_use) =
-            ((self.request_at)(point), if worst == Fit::Fits { FITS_UP_TO } else { 1.0 });
-        let scenario = request.scenario(self.planner.catalog);
-        scenario.is_ok_and(|job| any_runs(&job, &request.layout, self.planner.constants, most_use))
+        let request = (self.request_at)(point);
+        request.scenario(self.planner.catalog).is_ok_and(|job| {
+            let most_use = if worst == Fit::Fits { job.fit_limits().fits_up_to } else { 1.0 };
+            any_runs(&job, &request.layout, self.planner.constants, most_use)
+        })
     }
 
     fn searched(&mut self, point: u32) -> &mut Option<Limit> {
@@ -179,7 +179,7 @@ impl Planner<'_> {
             one_node.with_layout(Layout { sharding: Sharding::Zero3, offload, ..Layout::UNSPLIT });
         let forecast = sharded.forecast(self.constants);
         let all_gib = forecast.memory.state_gib() * f64::from(one_node.cluster.gpus);
-        Ok((libm::ceil(all_gib / (forecast.capacity_gib * OOM_ABOVE)) as u32).max(1))
+        Ok((libm::ceil(all_gib / (forecast.capacity_gib * one_node.fit_limits().oom_above)) as u32).max(1))
     }
 }
 

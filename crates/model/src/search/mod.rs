@@ -9,7 +9,6 @@ mod walk;
 
 use std::cell::{Cell, OnceCell};
 
-use crate::forecast::OOM_ABOVE;
 use crate::{Constants, Forecast, InputError, Layout, LayoutRequest, Scenario, Setup};
 use crate::{Packing, PipelineSchedule};
 use space::Space;
@@ -55,10 +54,10 @@ impl Plan {
     /// memory in use, and more for the risk of a tight fit.
     pub fn ranked_s(&self) -> f64 {
         ranking::ranked_s(
-            &self.setup,
             &self.setup.layout,
             self.forecast.step_time_s,
-            self.forecast.memory.needed_gib(),
+            self.forecast.memory.needed_gib() / self.forecast.capacity_gib,
+            self.setup.fit_limits().fits_up_to,
         )
     }
 }
@@ -156,7 +155,7 @@ pub(crate) fn lead_if_in_time(
     let options = SearchOptions::top(1);
     let searcher = Searcher::new(scenario, pins, constants, &options);
     let lead = searcher.lead_within_capacity(most_s)?;
-    Some(lead.or_else(|| searcher.fastest(1, OOM_ABOVE).pop()))
+    Some(lead.or_else(|| searcher.fastest(1, searcher.oom_above).pop()))
 }
 
 /// Whether some layout needs at most `most_use` of a GPU, with no offload but a pinned one.
@@ -174,6 +173,7 @@ struct Searcher<'a> {
     space: Space<'a>,
     constants: &'a Constants,
     options: &'a SearchOptions<'a>,
+    oom_above: f64,
     evaluated: Cell<u64>,
     runs_as_pinned: OnceCell<bool>,
 }
@@ -186,12 +186,12 @@ impl<'a> Searcher<'a> {
         options: &'a SearchOptions<'a>,
     ) -> Self {
         let space = Space::new(scenario, pins, constants);
-        Self { space, constants, options, evaluated: Cell::new(0), runs_as_pinned: OnceCell::new() }
+        Self { space, constants, options, oom_above: scenario.fit_limits().oom_above, evaluated: Cell::new(0), runs_as_pinned: OnceCell::new() }
     }
 
     /// The best plans that run, and beside them those that lost only for being over capacity.
     fn ranked(&self, places: usize) -> (Vec<Plan>, Vec<Plan>) {
-        let mut running = self.fastest(places, OOM_ABOVE);
+        let mut running = self.fastest(places, self.oom_above);
         let is_over = |plan: &Plan| !plan.forecast.is_within_capacity();
         if running.iter().any(is_over) {
             let within = self.fastest(places, 1.0);
@@ -225,7 +225,7 @@ impl<'a> Searcher<'a> {
     /// Offload may beat a layout that runs. As the only way to run, it is far slower than the user
     /// expects, and is left to an offer.
     fn runs_as_pinned(&self) -> bool {
-        *self.runs_as_pinned.get_or_init(|| self.any_runs(OOM_ABOVE))
+        *self.runs_as_pinned.get_or_init(|| self.any_runs(self.oom_above))
     }
 
     fn any_runs(&self, most_use: f64) -> bool {

@@ -1,8 +1,7 @@
 //! The order of layouts, and the best so far.
 
-use crate::forecast::FITS_UP_TO;
 use crate::options::*;
-use crate::{Layout, Scenario};
+use crate::Layout;
 
 /// Among near ties the simpler layout wins: each feature counts as this share of the step.
 const FEATURE_COST: f64 = 0.002;
@@ -15,15 +14,9 @@ const TIGHT_COST: f64 = 0.05;
 const TIGHT_COST_BY_USE: f64 = 1.5;
 
 /// Never less than `step_time_s`, so a bound on time is also a bound on this.
-pub(super) fn ranked_s(
-    scenario: &Scenario,
-    layout: &Layout,
-    step_time_s: f64,
-    needed_gib: f64,
-) -> f64 {
-    let used = needed_gib / scenario.cluster.gpu.cuda_total_gib;
+pub(super) fn ranked_s(layout: &Layout, step_time_s: f64, used: f64, fits_up_to: f64) -> f64 {
     let risk =
-        if used > FITS_UP_TO { TIGHT_COST + TIGHT_COST_BY_USE * (used - FITS_UP_TO) } else { 0.0 };
+        if used > fits_up_to { TIGHT_COST + TIGHT_COST_BY_USE * (used - fits_up_to) } else { 0.0 };
     step_time_s * (handicap(layout) + MEMORY_COST * used + risk)
 }
 
@@ -50,9 +43,9 @@ pub(super) fn handicap(layout: &Layout) -> f64 {
 
 /// The largest share of a GPU whose use adds at most the share `spare` to a step's rank.
 #[inline]
-pub(super) fn most_use(spare: f64) -> f64 {
-    let when_tight = FITS_UP_TO + (spare - TIGHT_COST) * (1.0 / TIGHT_COST_BY_USE);
-    if spare > TIGHT_COST { when_tight } else { FITS_UP_TO.min(spare * (1.0 / MEMORY_COST)) }
+pub(super) fn most_use(spare: f64, fits_up_to: f64) -> f64 {
+    let when_tight = fits_up_to + (spare - TIGHT_COST) * (1.0 / TIGHT_COST_BY_USE);
+    if spare > TIGHT_COST { when_tight } else { fits_up_to.min(spare * (1.0 / MEMORY_COST)) }
 }
 
 /// Of the layouts that share this, only the best is listed.

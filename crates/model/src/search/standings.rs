@@ -2,6 +2,7 @@
 
 use super::SearchOptions;
 use super::ranking::{Leaders, handicap, most_use, ranked_s};
+use crate::forecast::FitLimits;
 use crate::{Fit, Layout, Memory, Scenario};
 
 /// A bound sums its terms in another order than a forecast does, and must not cut off a tie.
@@ -45,8 +46,9 @@ impl Goal {
 pub(super) struct Bar {
     most_s: f64,
     most_gib: f64,
-    /// Where a fuller GPU ranks lower: the handicap of the layout's features, and the GPU's size.
-    ranked: Option<(f64, f64)>,
+    /// Where a fuller GPU ranks lower: the handicap of the layout's features, the GPU's size, and
+    /// the share of that which is not yet tight.
+    ranked: Option<(f64, f64, f64)>,
 }
 
 impl Bar {
@@ -56,8 +58,8 @@ impl Bar {
     #[inline]
     pub fn most_gib(&self, step_s: f64) -> f64 {
         match self.ranked {
-            Some((handicap, gpu_gib)) => {
-                self.most_gib.min(gpu_gib * most_use(self.most_s / step_s - handicap))
+            Some((handicap, gpu_gib, fits_up_to)) => {
+                self.most_gib.min(gpu_gib * most_use(self.most_s / step_s - handicap, fits_up_to))
             }
             None if step_s <= self.most_s => self.most_gib,
             None => -1.0,
@@ -83,6 +85,7 @@ pub(super) struct Standings<'a> {
     scenario: &'a Scenario,
     options: &'a SearchOptions<'a>,
     goal: Goal,
+    limits: FitLimits,
     leaders: Leaders,
 }
 
@@ -93,7 +96,7 @@ impl<'a> Standings<'a> {
             Goal::InTime { most_s } => Leaders::new(1, most_s),
             Goal::Runs { .. } | Goal::Smallest => Leaders::new(1, f64::INFINITY),
         };
-        Self { scenario, options, goal, leaders }
+        Self { scenario, options, goal, limits: scenario.fit_limits(), leaders }
     }
 
     /// For `layout`, and for any that fills in its open fields.
@@ -118,7 +121,7 @@ impl<'a> Standings<'a> {
             }
             _ if !self.options.prune => Bar::NONE,
             Goal::Fastest { .. } => {
-                Bar { most_s: cutoff, most_gib, ranked: Some((handicap(layout), gpu_gib)) }
+                Bar { most_s: cutoff, most_gib, ranked: Some((handicap(layout), gpu_gib, self.limits.fits_up_to)) }
             }
             Goal::InTime { .. } => Bar { most_s: cutoff, most_gib, ranked: None },
             Goal::Runs { .. } => Bar { most_gib, ..Bar::NONE },
@@ -130,7 +133,10 @@ impl<'a> Standings<'a> {
     #[inline]
     pub fn score(&self, layout: &Layout, step_s: f64, needed_gib: f64) -> f64 {
         match self.goal {
-            Goal::Fastest { .. } => ranked_s(self.scenario, layout, step_s, needed_gib),
+            Goal::Fastest { .. } => {
+                let used = needed_gib / self.scenario.cluster.gpu.cuda_total_gib;
+                ranked_s(layout, step_s, used, self.limits.fits_up_to)
+            }
             Goal::InTime { .. } => step_s,
             Goal::Runs { .. } | Goal::Smallest => needed_gib,
         }
@@ -138,7 +144,7 @@ impl<'a> Standings<'a> {
 
     pub fn enter(&mut self, layout: &Layout, step_s: f64, memory: &Memory) -> Verdict {
         let cluster = &self.scenario.cluster;
-        let (fit, needed_gib) = (Fit::of(memory, cluster), memory.needed_gib());
+        let (fit, needed_gib) = (Fit::of(memory, cluster, self.limits), memory.needed_gib());
         if needed_gib > self.goal.most_use() * cluster.gpu.cuda_total_gib
             || (self.goal.minds_host() && !fit.runs())
         {

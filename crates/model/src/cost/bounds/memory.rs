@@ -111,8 +111,8 @@ impl Pricer<'_> {
         let activations = self.stage_activations(&witness.stage, &cost, prices, layout, in_flight);
         let inputs = self.gathered_input_bytes(layout);
         let mut held = self.least_state(&cost.parameters, 1.0, prices, layout);
-        held.own +=
-            activations.in_flight + activations.working + cost.logits * self.factors.logit + inputs;
+        let at_work = activations.working.max(cost.logits * self.factors.logit);
+        held.own += activations.in_flight + activations.ends + at_work + inputs;
         let mut mean =
             self.least_state(&model.parameters, 1.0 / f64::from(layout.pp), prices, layout);
         mean.own += self.working_bytes(prices) + inputs;
@@ -156,11 +156,10 @@ impl Pricer<'_> {
 
         let has_shards = self.scenario.cluster.gpus > layout.tp && layout.shard_group != Some(1);
         if layout.regathers() && has_shards && routed.all > 0.0 {
-            let trained_share = (dense.trained / dense.all).min(routed.trained / routed.all);
             let of_a_block =
                 prices.parts.iter().map(|part| part.parameters.routed.all).fold(0.0, f64::max);
             held.routed +=
-                self.constants.gathered_layers * of_a_block * self.gathered_bytes(trained_share);
+                self.constants.gathered_layers * of_a_block * state.frozen.beyond(state.quantising_saves);
         }
         held
     }
@@ -177,7 +176,7 @@ impl Pricer<'_> {
         let runtime_gib = self.runtime_gib(layout);
         let needed_gib = |held: Held| {
             let allocated_gib =
-                (held.own + held.routed * share + dispatch).gib() + self.constants.workspace_gib;
+                (held.own + held.routed * share + dispatch + self.workspace_bytes()).gib();
             allocated_gib * FRAGMENTS_UNDER_PRESSURE + runtime_gib
         };
         Recomputable::new(needed_gib(least.witness), least.freed, needed_gib(least.mean))

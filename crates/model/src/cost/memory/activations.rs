@@ -4,13 +4,15 @@ use crate::cost::prices::Activations;
 use crate::cost::{Cost, Pricer, Prices};
 use crate::partition::Stage;
 use crate::units::Bytes;
-use crate::{ActivationOffload, Layout, Recompute};
+use crate::{ActivationOffload, KernelLibrary, Layout, ModelCode, Recompute, Scenario};
 
 /// A stage's activations at their peak.
 pub(in crate::cost) struct StageActivations {
     /// The blocks' activations of the micro-batches in flight.
     pub in_flight: Bytes,
-    /// Those of the layers at work, and of the model's ends.
+    /// Those of the model's ends.
+    pub ends: Bytes,
+    /// What the backward pass of one layer adds: its gradients, and what it recomputes or fetches.
     pub working: Bytes,
     pub on_host: Bytes,
 }
@@ -25,25 +27,29 @@ impl Pricer<'_> {
         layout: &Layout,
         in_flight: f64,
     ) -> StageActivations {
-        let kept = self.kept_bytes(stage, cost, layout) * in_flight;
-        let on_host = kept * self.offloaded_share(stage, layout);
+        let (kept, offloaded) = (self.kept_bytes(stage, cost, layout), self.offloaded_share(stage, layout));
+        let held = kept * (1.0 - offloaded);
+        let dropped_share = 1.0 - held / self.saved_bytes(cost.blocks, layout).max(Bytes(1.0));
+        let layer = self.saved_bytes(prices.layer, layout);
+        let restored = (layer * dropped_share).max(layer.beyond(held * in_flight));
         StageActivations {
-            in_flight: (kept - on_host) * self.factors.saved,
-            working: self.working_bytes(prices) + self.saved_bytes(cost.ends, layout),
-            on_host,
+            in_flight: held * in_flight * self.factors.saved,
+            ends: self.saved_bytes(cost.ends, layout),
+            working: restored * self.factors.saved + prices.layer.gradients,
+            on_host: kept * offloaded * in_flight,
         }
     }
 
-    /// The activations of the layers at work, which no recomputation drops.
+    /// One layer in its backward pass, which no recomputation makes smaller.
     pub fn working_bytes(&self, prices: &Prices) -> Bytes {
-        self.constants.working_layers * prices.layer_saved * self.factors.saved
+        prices.layer.saved * self.factors.saved + prices.layer.gradients
     }
 
     /// What one micro-batch leaves in a stage's blocks until its backward pass.
     pub(in crate::cost) fn kept_bytes(&self, stage: &Stage, cost: &Cost, layout: &Layout) -> Bytes {
         let saved = self.saved_bytes(cost.blocks, layout);
         // Under autocast the residual stream is FP32.
-        let widening = if self.autocasts(layout) { 2.0 } else { 1.0 };
+        let widening = if self.autocasts(layout) || self.upcasts_frozen(layout) { 2.0 } else { 1.0 };
         let inputs =
             || (f64::from(stage.layers) * self.boundary_bytes(layout) * widening).min(saved);
         match layout.recompute {
@@ -51,6 +57,8 @@ impl Pricer<'_> {
             Recompute::Selective => (saved - cost.recompute.selective_frees).max(inputs()),
             Recompute::PerOp => (inputs() + cost.recompute.per_op_keeps).min(saved),
             Recompute::Layers(layers) => saved - (saved - inputs()) * stage.share(layers),
+            // Unsloth's checkpoints go to the host.
+            Recompute::Full if self.scenario.software.kernels == KernelLibrary::Unsloth => Bytes::ZERO,
             Recompute::Full => inputs(),
         }
     }
@@ -70,6 +78,18 @@ impl Pricer<'_> {
             && !layout.sharding.shards_optimizer()
             && self.state.has_working_copy()
             && !self.scenario.workload.uses_adapters()
+    }
+
+    /// Whether PEFT's `prepare_model_for_kbit_training` has made the unpacked weights FP32. FSDP
+    /// needs them all in one format, and kernel libraries keep them in 16 bits.
+    pub(super) fn upcasts_frozen(&self, layout: &Layout) -> bool {
+        let Scenario { workload, software, .. } = self.scenario;
+        self.profile.state.stock_adapters
+            && workload.has_packed_base()
+            && self.state.has_working_copy()
+            && !layout.sharding.shards_optimizer()
+            && software.model_code == ModelCode::Transformers
+            && software.kernels == KernelLibrary::None
     }
 
     #[inline]

@@ -7,36 +7,39 @@ use crate::{Dispatcher, Layout};
 
 /// DeepEP allocates its link and network queues once, outside PyTorch. An estimate.
 const DEEP_EP_QUEUES: Bytes = Bytes::from_gib(2.0);
-/// The share of the gathered layers whose whole gradients are also alive. An estimate.
-const GATHERED_GRADIENT_SHARE: f64 = 0.5;
+/// cuBLAS's workspaces, for the forward and the backward thread.
+const MATMUL_WORKSPACE: Bytes = Bytes::from_gib(1.0 / 32.0);
 
 impl Pricer<'_> {
-    /// The whole weights that sharded ones are gathered into.
-    pub(super) fn gathered_weight_bytes(
+    /// The whole weights that sharded ones are gathered into, and a layer's whole gradients.
+    pub(super) fn gathered_bytes(
         &self,
         parameters: &ParameterCounts,
         prices: &Prices,
         groups: &DataParallelGroups,
         layout: &Layout,
-    ) -> Bytes {
+    ) -> (Bytes, Bytes) {
         let state = &self.state;
         let sharded = groups.dense.shard.size > 1.0 || layout.offload.moves_weights();
+        let (whole, all) = (state.least_weight_bytes(parameters), parameters.all().max(1.0));
         if layout.regathers() && sharded {
             // A few layers at a time. The ends stay gathered.
-            let gathered =
-                self.constants.gathered_layers * prices.layer_weights + prices.end_weights;
-            let trained_share = parameters.trained() / parameters.all().max(1.0);
-            gathered * self.gathered_bytes(trained_share)
+            let layers = self.constants.gathered_layers * prices.layer_weights * (whole / all);
+            // One layer's gradients are made while those of the last are reduced.
+            let trained = prices.layer_weights * parameters.trained() / all;
+            (layers + prices.end_weights * state.frozen, trained * (state.frozen + state.reduced))
         } else if self.keeps_gathered(layout) {
-            state.least_weight_bytes(parameters) * (1.0 - groups.shard_share(parameters))
+            (whole, Bytes::ZERO)
         } else {
-            Bytes::ZERO
+            (Bytes::ZERO, Bytes::ZERO)
         }
     }
 
-    /// One gathered weight, with its share of the gradients.
-    pub(in crate::cost) fn gathered_bytes(&self, trained_share: f64) -> Bytes {
-        self.state.frozen + trained_share * self.state.reduced * GATHERED_GRADIENT_SHARE
+    /// What libraries allocate once.
+    #[inline]
+    pub(in crate::cost) fn workspace_bytes(&self) -> Bytes {
+        let shared = if self.scenario.cluster.gpus > 1 { self.constants.workspace_gib } else { 0.0 };
+        MATMUL_WORKSPACE + Bytes::from_gib(shared)
     }
 
     /// The whole inputs that sequence parallel shards are gathered into.
@@ -65,9 +68,13 @@ impl Pricer<'_> {
         2.0 * f64::from(copies) * self.token_bytes(model.expert_width(), layout) + queues
     }
 
+    pub(super) fn has_replicas(&self, layout: &Layout) -> bool {
+        2 * layout.replica_gpus() <= u64::from(self.scenario.cluster.gpus)
+    }
+
     /// The CUDA context, and NCCL's buffers for each kind of group.
     pub(in crate::cost) fn runtime_gib(&self, layout: &Layout) -> f64 {
-        let has_replicas = 2 * layout.replica_gpus() <= u64::from(self.scenario.cluster.gpus);
+        let has_replicas = self.has_replicas(layout);
         let groups = [layout.tp > 1, layout.pp > 1, layout.cp > 1, layout.ep > 1, has_replicas];
         let communicators = f64::from(groups.into_iter().map(u8::from).sum::<u8>());
         self.constants.context_gib + self.constants.communicator_gib * communicators

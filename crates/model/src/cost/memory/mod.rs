@@ -103,7 +103,11 @@ impl Pricer<'_> {
         self.with_overheads(fullest.unwrap_or_default(), layout)
     }
 
-    /// What one stage's tensors take.
+    /// What one stage's tensors take, with the cache that they would leave if there were room.
+    ///
+    /// The peak is at the loss, in the first layer that the backward pass reaches, in the last, or
+    /// in the optimizer's step. The parts are those of the fuller of the first two, and what the
+    /// others need beyond that counts as gradients and buffers.
     fn stage_tensors(
         &self,
         stage: &Stage,
@@ -115,38 +119,61 @@ impl Pricer<'_> {
     ) -> Memory {
         let (parameters, in_flight) = (&cost.parameters, pipeline.in_flight(stage.first_index));
         let activations = self.stage_activations(stage, cost, prices, layout, in_flight);
-        let all_activations = activations.in_flight + activations.working;
-        let logits = cost.logits * self.factors.logit;
-        let mut state = self.model_state(parameters, groups, layout);
-
+        let kept = activations.in_flight + activations.ends;
+        let state = self.model_state(parameters, groups, layout);
+        let on_device = state.on_device(layout);
+        let owned = groups.owned(parameters, layout);
+        let (gathered, gathered_gradients) = self.gathered_bytes(parameters, prices, groups, layout);
         // Without accumulation PyTorch makes each gradient as it frees that layer's activations.
         let late_gradients = match self.starts_without_gradients(layout, pipeline.micro_batches) {
-            true => state.gradients.min(activations.in_flight + logits),
+            true => on_device.gradients,
             false => Bytes::ZERO,
         };
-        state.gradients = state.gradients - late_gradients;
-        let on_device = state.on_device(layout);
 
-        let owned = groups.owned(parameters, layout);
-        let (host_scratch, scratch) = if layout.offload.moves_optimizer() {
-            (owned * HOST_GRADIENT, Bytes::ZERO)
-        } else {
-            // The optimizer steps after the activations are gone, and takes their place.
-            let in_step = late_gradients + self.step_scratch_bytes(owned, layout);
-            (Bytes::ZERO, in_step.beyond(all_activations + logits))
+        let has_end = stage.first_index == 0 || cost.logits > 0.0;
+        let end = if has_end { prices.end_weights * self.state.frozen } else { Bytes::ZERO };
+        // Autocast makes a 16-bit copy of an FP32 output layer.
+        let end_copy = if self.upcasts_frozen(layout) { end } else { Bytes::ZERO };
+        let end_gradient = if self.scenario.workload.uses_adapters() { Bytes::ZERO } else { end };
+        let at_loss = cost.logits * self.factors.logit + end_copy;
+        let new_gradients = gathered_gradients + end_gradient;
+        let in_layer = activations.working + new_gradients;
+        let (logits, working, new_gradients) = match at_loss >= in_layer {
+            true => (at_loss, Bytes::ZERO, Bytes::ZERO),
+            false => (Bytes::ZERO, activations.working, new_gradients),
         };
-        let buffers = self.gathered_weight_bytes(parameters, prices, groups, layout)
+        let passing = kept + at_loss.max(in_layer);
+
+        let in_last_layer = late_gradients + self.working_bytes(prices) + gathered_gradients + end_gradient;
+        let (host_scratch, scratch) = match layout.offload.moves_optimizer() {
+            true => (owned * HOST_GRADIENT, Bytes::ZERO),
+            false => (Bytes::ZERO, self.step_scratch_bytes(owned, layout)),
+        };
+        let copies = gathered + self.working_copy_bytes(parameters, layout);
+        let in_step = (late_gradients + scratch).beyond(copies);
+        let later = in_last_layer.max(in_step).beyond(passing);
+        let gradients = on_device.gradients - late_gradients.beyond(later);
+
+        let buffers = gathered
+            + new_gradients
+            + later.beyond(late_gradients)
+            + self.unreduced_bytes(parameters, layout, pipeline.micro_batches)
             + self.gathered_input_bytes(layout)
             + self.dispatch_bytes(layout)
             + owned * self.state.extra
-            + scratch;
+            + self.workspace_bytes();
+        let c = self.constants;
+        let varied = self.scenario.workload.packing == crate::Packing::PadLongest;
+        let cache = (passing + gathered) * if varied { c.cache_varied_lengths } else { c.cache_passing }
+            + at_loss.min(in_layer) * c.cache_stranded;
         Memory {
             weights_gib: on_device.weights.gib(),
-            gradients_gib: on_device.gradients.gib(),
+            gradients_gib: gradients.gib(),
             optimizer_gib: on_device.optimizer.gib(),
-            activations_gib: all_activations.gib(),
+            activations_gib: (kept + working).gib(),
             logits_gib: logits.gib(),
-            buffers_gib: buffers.gib() + self.constants.workspace_gib,
+            buffers_gib: buffers.gib(),
+            cache_gib: cache.gib(),
             host_gib: (state.total() - on_device.total() + host_scratch + activations.on_host)
                 .gib(),
             ..Memory::default()
@@ -158,7 +185,7 @@ impl Pricer<'_> {
         let (allocated, runtime_gib) = (tensors.allocated_gib(), self.runtime_gib(layout));
         let room = self.scenario.cluster.gpu.cuda_total_gib - runtime_gib - allocated;
         let fragments = allocated * (FRAGMENTS_UNDER_PRESSURE - 1.0);
-        let cache_gib = (allocated * (self.factors.reserve - 1.0)).min(room.max(fragments));
+        let cache_gib = (tensors.cache_gib + allocated * (self.factors.reserve - 1.0)).min(room).max(fragments);
         Memory { runtime_gib, cache_gib, ..tensors }
     }
 }

@@ -8,6 +8,9 @@ use crate::{Layout, Sharding};
 /// DeepSpeed's default `sub_group_size`.
 const ZERO3_GROUP_PARAMETERS: f64 = 1e9;
 
+/// A team whose whole gradients would take more of a GPU has had to reduce each micro-batch's.
+const MOST_DEFERRED_SHARE: f64 = 0.4;
+
 /// What ZeRO calls the model's states (Rajbhandari et al. 2020, section 3.1).
 #[derive(Clone, Copy)]
 pub(super) struct ModelState {
@@ -42,11 +45,18 @@ impl Pricer<'_> {
         layout: &Layout,
     ) -> ModelState {
         let owned = groups.owned(parameters, layout);
-        let gradients =
-            if layout.reduces_each_micro_batch() { owned } else { parameters.trained() };
+        let (state, trained) = (&self.state, parameters.trained());
+        let gradients = if layout.reduces_each_micro_batch() {
+            owned * state.gradient
+        } else if self.keeps_gathered(layout) {
+            // Under a pipeline, FSDP sums whole gradients in the format that it reduces them in.
+            trained * state.gradient.max(state.reduced)
+        } else {
+            trained * state.gradient
+        };
         ModelState {
             weights: self.weight_bytes(parameters, groups, layout),
-            gradients: gradients * self.state.gradient,
+            gradients,
             optimizer: owned * self.state.optimizer,
         }
     }
@@ -58,31 +68,61 @@ impl Pricer<'_> {
         layout: &Layout,
     ) -> Bytes {
         let (state, trained) = (&self.state, parameters.trained());
+        let frozen = parameters.all() - trained;
+        let upcast = if self.upcasts_frozen(layout) { frozen - parameters.quantisable } else { 0.0 };
         let whole = trained * state.weight
-            + (parameters.all() - trained) * state.frozen
+            + (frozen + upcast) * state.frozen
             + parameters.quantisable * (state.quantising_adds - state.quantising_saves);
         if layout.regathers() || self.keeps_gathered(layout) {
             return whole * groups.shard_share(parameters);
         }
-        // Autocast makes no copy for grouped matmuls.
-        let copied = if self.autocasts(layout) { parameters.dense.trained } else { trained };
-        whole + copied * state.working_copy
+        whole + self.working_copy_bytes(parameters, layout)
     }
 
-    /// FSDP that does not reshard keeps a gathered 16-bit model beside its FP32 shards.
+    /// The 16-bit copies of unsharded FP32 weights, which last for a pass.
+    pub(super) fn working_copy_bytes(&self, parameters: &ParameterCounts, layout: &Layout) -> Bytes {
+        let copied = match self.autocasts(layout) {
+            _ if layout.sharding.shards_gradients() => 0.0,
+            // Autocast makes no copy for grouped matmuls.
+            true => parameters.dense.trained,
+            false => parameters.trained(),
+        };
+        copied * self.state.working_copy
+    }
+
+    /// FSDP that does not reshard keeps a gathered 16-bit model beside its shards.
     #[inline]
     pub(super) fn keeps_gathered(&self, layout: &Layout) -> bool {
-        self.state.has_working_copy() && layout.sharding.shards_gradients() && !layout.regathers()
+        self.profile.state.is_in_fsdp() && layout.sharding.shards_gradients() && !layout.regathers()
     }
 
-    /// Whether no gradient exists when the backward pass starts. DDP keeps its buckets.
+    /// Whether no gradient exists when the backward pass starts.
     pub(in crate::cost) fn starts_without_gradients(
         &self,
         layout: &Layout,
         micro_batches: u32,
     ) -> bool {
-        let unbucketed = layout.sharding.shards_gradients() || self.scenario.cluster.gpus == 1;
-        self.state.frees_gradients && unbucketed && layout.pp == 1 && micro_batches == 1
+        self.state.frees_gradients && layout.pp == 1 && micro_batches == 1
+    }
+
+    /// A second copy of the whole gradients: DDP's buckets, or what FSDP has yet to reduce.
+    pub(super) fn unreduced_bytes(
+        &self,
+        parameters: &ParameterCounts,
+        layout: &Layout,
+        micro_batches: u32,
+    ) -> Bytes {
+        let (state, trained) = (&self.state, parameters.trained());
+        if !state.frees_gradients || !self.has_replicas(layout) {
+            return Bytes::ZERO;
+        }
+        if !layout.sharding.shards_gradients() {
+            return trained * state.gradient;
+        }
+        let whole = trained * state.reduced;
+        let has_room = whole.gib() < MOST_DEFERRED_SHARE * self.scenario.cluster.gpu.cuda_total_gib;
+        let defers = self.profile.state.defers_reduction && micro_batches > 1 && has_room;
+        if defers { whole } else { Bytes::ZERO }
     }
 
     /// The optimizer's temporary copies. DeepSpeed's ZeRO 1 and 2 hold two FP32 copies of a gradient

@@ -19,6 +19,8 @@ pub struct Kernels {
     pub score_passes: Constant,
     /// Bytes kept for each logit under the full loss.
     pub logit_bytes: Constant,
+    /// Whether the loss of a 16-bit model is still computed in FP32.
+    pub upcasts_logits: bool,
     /// The share of a block's forward pass that recomputing it repeats.
     pub recomputed_share: Constant,
     /// Whether the vocabulary is rounded up to a multiple of 128 × tp.
@@ -65,6 +67,8 @@ pub struct State {
     /// Whether PEFT and the Trainer run as they ship, without the savings that an export sets:
     /// a packed model's other weights are FP32, and each adapter keeps its own copy of its input.
     pub stock_adapters: bool,
+    /// Whether FSDP keeps whole gradients until a step's last micro-batch.
+    pub defers_reduction: bool,
     /// Whether gradients are dropped after each step, and not kept in a buffer.
     pub frees_gradients: bool,
     /// Factor from the memory that tensors take to what the allocator reserves.
@@ -72,6 +76,11 @@ pub struct State {
 }
 
 impl State {
+    /// Whether FSDP shards it, which computes on gathered copies of the weights.
+    pub fn is_in_fsdp(&self) -> bool {
+        matches!(self.scheme, MixedPrecision::Fp32Weights { .. })
+    }
+
     pub fn is_in_deepspeed(&self) -> bool {
         matches!(self.scheme, MixedPrecision::DeepSpeed | MixedPrecision::DeepSpeedPipeline)
     }
