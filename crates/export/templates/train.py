@@ -527,6 +527,9 @@ def main() -> None:
         processing_class=tokenizer,
         callbacks=[ProfileSteps(job.profile_step)] if job.profile_step else [],
     )
+    if trainer.is_fsdp_enabled:
+        # Otherwise each GPU holds the whole model's gradients between micro-batches.
+        trainer.accelerator.gradient_state.plugin_kwargs["sync_each_batch"] = True
     kernels = [SDPBackend.CUDNN_ATTENTION, SDPBackend.FLASH_ATTENTION]
     kernels += [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
     cudnn_first = sdpa_kernel(kernels, set_priority=True)

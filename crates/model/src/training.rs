@@ -90,6 +90,7 @@ fn implementation(scenario: &Scenario) -> Implementation {
         adapts_experts: !profile.is_checked,
         eager: profile.kernels.is_eager(software),
         kernels: software.kernels,
+        native_norms: profile.kernels.native_norms,
         has_logits: workload.head == Head::Lm,
         cp_kind: software.cp_kind,
         recomputed: software.recompute_modules,

@@ -45,7 +45,10 @@ impl StateBytes {
         if profile.state.scheme == (MixedPrecision::Fp32Weights { reduces_in_fp32: true }) {
             state.reduced = FP32;
         }
-        let copies = profile.state.copies_weights_in_step;
+        // Those who compile a model also ask for the fused AdamW.
+        let copies = profile.state.copies_weights_in_step
+            && scenario.workload.optimizer == Optimizer::AdamW
+            && !scenario.software.compile;
         Self { step_scratch: if copies { state.weight } else { state.step_scratch }, ..state }
     }
 

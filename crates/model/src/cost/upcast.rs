@@ -33,7 +33,7 @@ impl Pricer<'_> {
     /// All the rest then runs in FP32, unless its attention kernel refuses that.
     fn computes_in_fp32(&self) -> bool {
         self.scenario.workload.has_packed_base()
-            && !self.profile.state.autocasts
+            && !self.profile.state.autocasts_packed
             && self.scenario.software.attention <= AttentionKernel::Flash1
     }
 }

@@ -49,6 +49,7 @@ pub(super) fn profile(release: &Release) -> FrameworkProfile {
             state: State {
                 copies_weights_in_step: !fused_optimizer,
                 autocasts: true,
+                autocasts_packed: true,
                 defers_reduction: !release.is_current(),
                 ..trainer.state
             },

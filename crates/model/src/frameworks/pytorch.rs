@@ -32,6 +32,7 @@ pub(super) fn profile(release: &Release) -> FrameworkProfile {
             scheme: MixedPrecision::Fp32Weights { reduces_in_fp32: false },
             copies_weights_in_step: false,
             autocasts: false,
+            autocasts_packed: false,
             stock_adapters: false,
             defers_reduction: false,
             frees_gradients: true,
@@ -120,6 +121,7 @@ pub(super) const DEFAULTS: Defaults = Defaults {
 pub(super) const KERNELS: Kernels = Kernels {
     transformer_engine: false,
     eager: true,
+    native_norms: false,
     traffic: |c| c.traffic_compiled,
     saved: |c| c.saved_compiled,
     score_passes: |c| c.score_passes_eager,

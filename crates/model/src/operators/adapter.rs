@@ -25,6 +25,11 @@ impl Builder<'_> {
         let (rows, precision) = (layer.rows, self.implementation.precision.unquantised());
         let (rank, eager) = (f64::from(adapters.rank), self.implementation.eager);
         let apart = if eager { layer.matrices } else { 1.0 };
+        // A cast or a dropout gives each matrix its own copy of the input. A mask takes one byte.
+        let drops = adapters.dropout > 0.0;
+        let has_copies = drops || (self.implementation.fp32_adapters && eager && !self.fuses(adapters));
+        let copy = 1.0 + f64::from(drops) / self.element.0;
+        let kept_inputs = if has_copies { apart * rows * layer.inputs * copy } else { kept_inputs };
         let halves = [
             ("adapter down", layer.inputs, rank * layer.matrices, kept_inputs),
             ("adapter up", rank, layer.outputs, rows * rank * layer.matrices),
@@ -55,20 +60,25 @@ impl Builder<'_> {
         });
     }
 
-    fn around(&self, Adapters { dropout, base_weights, .. }: Adapters) -> Around {
-        let is_packed = base_weights != BaseWeights::Unquantised;
-        let is_fused = match self.implementation.kernels {
-            KernelLibrary::Unsloth => dropout == 0.0,
-            KernelLibrary::Foak => is_packed,
+    /// Whether a library's kernel runs the adapter together with its layer.
+    fn fuses(&self, adapters: Adapters) -> bool {
+        match self.implementation.kernels {
+            KernelLibrary::Unsloth => adapters.dropout == 0.0,
+            KernelLibrary::Foak => adapters.base_weights != BaseWeights::Unquantised,
             _ => false,
-        };
+        }
+    }
+
+    fn around(&self, adapters: Adapters) -> Around {
+        let Adapters { dropout, base_weights, .. } = adapters;
+        let is_packed = base_weights != BaseWeights::Unquantised;
         let drops = if dropout > 0.0 { 1.0 } else { 0.0 };
         let dropped = drops * DROPOUT_PASSES;
         if !self.implementation.eager {
             let output_passes = (SUM_PASSES, SCALE_PASSES);
             return Around { input_passes: (dropped, dropped), output_passes, launches: 1.0 };
         }
-        if is_fused {
+        if self.fuses(adapters) {
             // The matmuls add into their outputs. Python casts and transposes each small matrix.
             let input_passes = (dropped, dropped + 1.0);
             return Around { input_passes, output_passes: (1.0, 0.0), launches: 3.0 + drops };

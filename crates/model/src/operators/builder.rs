@@ -264,6 +264,7 @@ impl<'a> Builder<'a> {
             // Each matrix casts its own copy of the input. Grouped matmuls stay in FP32.
             autocast_bytes: kept
                 * self.element
+                * f64::from(weights.trained)
                 * if weights.routed { 1.0 } else { layer.matrices - 1.0 },
             upcast_bytes: groups * self.cast_elements(&layer) * eager::CAST_PASSES * self.element,
             selectively_freed_bytes: layer.selectively_freed_bytes,

@@ -89,6 +89,8 @@ pub struct Implementation {
     pub eager: bool,
     /// Whether a library fuses the memory-bound kernels of an eager model.
     pub kernels: KernelLibrary,
+    /// Whether RMS norms are PyTorch's own fused kernel.
+    pub native_norms: bool,
     pub has_logits: bool,
     pub cp_kind: ContextKind,
     /// What selective recomputation would cover.
@@ -115,6 +117,7 @@ impl Implementation {
         adapts_experts: false,
         eager: false,
         kernels: KernelLibrary::None,
+        native_norms: false,
         has_logits: true,
         cp_kind: ContextKind::Ring,
         recomputed: Modules::NONE,

@@ -43,7 +43,10 @@ impl Builder<'_> {
                 false => eager::FUSED,
             },
         });
-        if !self.implementation.has_packed_base() {
+        if self.implementation.has_packed_base() {
+            // bitsandbytes answers in the format of its input.
+            activation.autocast_bytes = activation.saved_bytes;
+        } else {
             // Autocast's matmuls answer in 16 bits.
             activation.upcast_bytes = Bytes::ZERO;
         }

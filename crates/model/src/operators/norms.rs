@@ -9,6 +9,7 @@ impl Builder<'_> {
     /// A norm over `elements`, with weight vectors of `width`.
     pub fn norm_operator(&self, name: &'static str, elements: f64, width: f64) -> Operator {
         let (eager, vectors) = match self.model.norm() {
+            Norm::Rms if self.implementation.native_norms => (eager::FUSED, 1.0),
             Norm::Rms => (eager::RMS_NORM, 1.0),
             Norm::Layer => (eager::LAYER_NORM, 2.0),
         };
@@ -24,7 +25,8 @@ impl Builder<'_> {
             Operator { weights: self.weights(width * vectors), ..self.pointwise_operator(kernel) };
         // It works in FP32 whatever its weights are.
         norm.upcast_bytes = Bytes::ZERO;
-        if self.implementation.has_unfused_pointwise() && self.model.norm() == Norm::Rms {
+        let is_spelled_out = self.model.norm() == Norm::Rms && !self.implementation.native_norms;
+        if self.implementation.has_unfused_pointwise() && is_spelled_out {
             // The input stays in FP32, and trained weights also need the normalised values.
             let normalised = if norm.weights.trained { elements } else { 0.0 };
             let element = if self.model.fp32_norms { FP32 } else { self.element };

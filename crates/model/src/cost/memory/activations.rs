@@ -4,7 +4,7 @@ use crate::cost::prices::Activations;
 use crate::cost::{Cost, Pricer, Prices};
 use crate::partition::Stage;
 use crate::units::Bytes;
-use crate::{ActivationOffload, KernelLibrary, Layout, ModelCode, Recompute, Scenario};
+use crate::{ActivationOffload, KernelLibrary, Layout, Recompute};
 
 /// A stage's activations at their peak.
 pub(in crate::cost) struct StageActivations {
@@ -48,8 +48,7 @@ impl Pricer<'_> {
     /// What one micro-batch leaves in a stage's blocks until its backward pass.
     pub(in crate::cost) fn kept_bytes(&self, stage: &Stage, cost: &Cost, layout: &Layout) -> Bytes {
         let saved = self.saved_bytes(cost.blocks, layout);
-        // Under autocast the residual stream is FP32.
-        let widening = if self.autocasts(layout) || self.upcasts_frozen(layout) { 2.0 } else { 1.0 };
+        let widening = if self.has_fp32_stream(layout) { 2.0 } else { 1.0 };
         let inputs =
             || (f64::from(stage.layers) * self.boundary_bytes(layout) * widening).min(saved);
         match layout.recompute {
@@ -64,7 +63,7 @@ impl Pricer<'_> {
     }
 
     fn saved_bytes(&self, activations: Activations, layout: &Layout) -> Bytes {
-        match self.autocasts(layout) {
+        match self.has_fp32_stream(layout) {
             true => activations.saved + activations.autocast,
             false => activations.saved,
         }
@@ -81,15 +80,18 @@ impl Pricer<'_> {
     }
 
     /// Whether PEFT's `prepare_model_for_kbit_training` has made the unpacked weights FP32. FSDP
-    /// needs them all in one format, and kernel libraries keep them in 16 bits.
+    /// needs them all in one format.
+    #[inline]
     pub(super) fn upcasts_frozen(&self, layout: &Layout) -> bool {
-        let Scenario { workload, software, .. } = self.scenario;
-        self.profile.state.stock_adapters
-            && workload.has_packed_base()
-            && self.state.has_working_copy()
+        self.factors.upcasts
+            && self.scenario.workload.uses_adapters()
             && !layout.sharding.shards_optimizer()
-            && software.model_code == ModelCode::Transformers
-            && software.kernels == KernelLibrary::None
+    }
+
+    /// Whether FP32 weights make the residual stream FP32.
+    #[inline]
+    fn has_fp32_stream(&self, layout: &Layout) -> bool {
+        self.autocasts(layout) || self.upcasts_frozen(layout)
     }
 
     #[inline]

@@ -11,6 +11,8 @@ pub struct Kernels {
     /// Whether norms, rotary positions and activations each run as several PyTorch operators,
     /// unless the model is compiled.
     pub eager: bool,
+    /// Whether its models use `nn.RMSNorm`, in a PyTorch that has a fused kernel for it.
+    pub native_norms: bool,
     /// Factor on the traffic of the memory-bound kernels, once they are fused.
     pub traffic: Constant,
     /// Factor on the activations that those save.
@@ -64,6 +66,8 @@ pub struct State {
     pub copies_weights_in_step: bool,
     /// Whether an unsharded FP32 model runs under autocast.
     pub autocasts: bool,
+    /// Whether a packed one does too.
+    pub autocasts_packed: bool,
     /// Whether PEFT and the Trainer run as they ship, without the savings that an export sets:
     /// a packed model's other weights are FP32, and each adapter keeps its own copy of its input.
     pub stock_adapters: bool,
