@@ -24,7 +24,7 @@ fn textbook() -> Constants {
         micro_batch_ms: 0.0,
         stragglers: 0.0,
         saved_legacy: 1.0,
-        working_layers: 0.0,
+        working_gradients: 0.0,
         ..Constants::PRIOR
     }
 }

@@ -21,7 +21,7 @@ fn forecast(row: &Row) -> Memory {
         request.set(column, &row[column]).unwrap();
     }
     request.set_custom_model(&read_config(&models[&row["model"]].to_string()).unwrap().model);
-    let constants = Constants { working_layers: 0.0, saved_eager: 1.0, ..Constants::PRIOR };
+    let constants = Constants { working_gradients: 0.0, saved_eager: 1.0, ..Constants::PRIOR };
     request.as_run(flopcast_data::catalog()).unwrap().forecast(&constants).memory
 }
 
