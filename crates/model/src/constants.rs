@@ -303,7 +303,7 @@ constants! {
             logit_full_bytes = 13.5 ~ 0.1,
             logit_torch_bytes = 13.0 ~ 0.15,
             logit_fused_bytes = 4.0 ~ 0.3,
-            logit_chunked_bytes = 0.8 ~ 0.5,
+            logit_chunked_bytes = 1.3 ~ 0.4,
         }
         "bytes for each parameter" in [0.01, 4.0] { state_extra_bytes = 0.2 ~ 0.7, }
         "gathered copies" in [0.5, 12.0] {

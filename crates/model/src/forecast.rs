@@ -6,11 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::cost::{Cost, Pricer, Prices};
 use crate::fields::choice;
+use crate::frameworks::Code;
 use crate::operators::{Operator, Part};
 use crate::partition::{Partitioner, Stage};
 use crate::units::Bytes;
-use crate::frameworks::Code;
-use crate::{Cluster, Constants, Doubt, Loss, Memory, Recompute, Run, Scenario, Setup, StatePrecision, StepTime};
+use crate::{
+    Cluster, Constants, Doubt, Loss, Memory, Recompute, Run, Scenario, Setup, StatePrecision,
+    StepTime,
+};
 
 /// Needed memory over capacity. Between the two, the memory forecast's own error decides.
 #[derive(Clone, Copy)]
@@ -202,7 +205,11 @@ impl<'a> Forecaster<'a> {
             time,
             memory,
             capacity_gib: cluster.gpu.cuda_total_gib,
-            fit: if setup.check_rules().is_ok() { Fit::of(&memory, cluster, setup.fit_limits()) } else { Fit::Invalid },
+            fit: if setup.check_rules().is_ok() {
+                Fit::of(&memory, cluster, setup.fit_limits())
+            } else {
+                Fit::Invalid
+            },
             doubts,
             calibrated,
         }
@@ -280,6 +287,10 @@ impl Run {
                     it.scenario.workload.state_precision = StatePrecision::Bf16;
                 })
             })
-            .map_or(forecast.clone(), |other| Forecast { fit: Fit::Tight, memory: other.memory, ..forecast })
+            .map_or(forecast.clone(), |other| Forecast {
+                fit: Fit::Tight,
+                memory: other.memory,
+                ..forecast
+            })
     }
 }

@@ -208,7 +208,6 @@ impl SoftwareFactors {
 fn logit_bytes(scenario: &Scenario, profile: &FrameworkProfile, c: &Constants) -> Bytes {
     let Scenario { model, workload, software, .. } = scenario;
     let in_transformers = software.model_code == ModelCode::Transformers;
-    let has_library = software.kernels != KernelLibrary::None || in_transformers;
     let stays_in_16_bits = !profile.kernels.upcasts_logits
         && workload.pre_trains()
         && workload.state_precision == StatePrecision::Bf16;
@@ -219,11 +218,11 @@ fn logit_bytes(scenario: &Scenario, profile: &FrameworkProfile, c: &Constants) -
         // Accelerate returns an FP32 copy of a model's outputs.
         Loss::Fused if in_transformers => c.logit_fused_bytes + 4.0,
         Loss::Fused => c.logit_fused_bytes,
+        Loss::Chunked if profile.kernels.few_loss_chunks => c.logit_chunked_bytes,
         // Liger cuts the logits into slices as large as its input, and holds two at a time.
-        Loss::Chunked if has_library => {
+        Loss::Chunked => {
             (4.0 * f64::from(model.hidden) / f64::from(model.vocab)).min(c.logit_chunked_bytes)
         }
-        Loss::Chunked => c.logit_chunked_bytes,
     })
 }
 

@@ -67,11 +67,7 @@ fn on_deepspeed(trainer: FrameworkProfile, release: &Release) -> FrameworkProfil
             ..trainer.abilities
         },
         kernels: Kernels { fused_optimizer: true, ..trainer.kernels },
-        state: State {
-            scheme: MixedPrecision::DeepSpeed,
-            frees_gradients: false,
-            ..trainer.state
-        },
+        state: State { scheme: MixedPrecision::DeepSpeed, frees_gradients: false, ..trainer.state },
         overlap: Overlap { sharded_exposed: |c| c.sync_deepspeed_exposed, ..trainer.overlap },
         quirks: libraries::deepspeed_quirks(release),
         rules: |check, step, layout| {

@@ -127,6 +127,7 @@ pub(super) const KERNELS: Kernels = Kernels {
     score_passes: |c| c.score_passes_eager,
     logit_bytes: |c| c.logit_torch_bytes,
     upcasts_logits: true,
+    few_loss_chunks: false,
     // A block's last matmul is needed by no backward kernel, so it is not repeated.
     recomputed_share: |c| c.recompute_early_stop,
     pads_vocabulary: false,

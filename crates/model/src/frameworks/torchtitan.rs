@@ -54,8 +54,12 @@ pub(super) fn profile(release: &Release) -> FrameworkProfile {
             compile: true,
             ..base.planned
         },
-        // It runs on nightly builds, which had the kernel before PyTorch 2.9.
-        kernels: Kernels { native_norms: release.since(2025, 8), ..base.kernels },
+        kernels: Kernels {
+            few_loss_chunks: true,
+            // It runs on nightly builds, which had the kernel before PyTorch 2.9.
+            native_norms: release.since(2025, 8),
+            ..base.kernels
+        },
         state: State {
             scheme: MixedPrecision::Fp32Weights { reduces_in_fp32: true },
             ..base.state

@@ -7,7 +7,7 @@ pub(super) fn profile(release: &Release) -> FrameworkProfile {
     let base = pytorch::profile(release);
     FrameworkProfile {
         defaults: Defaults { loss: Loss::Chunked, compiled_loss: Loss::Chunked, ..base.defaults },
-        kernels: Kernels { fused_optimizer: true, ..base.kernels },
+        kernels: Kernels { fused_optimizer: true, few_loss_chunks: true, ..base.kernels },
         state: State { scheme: MixedPrecision::NoMaster, ..base.state },
         ..base
     }

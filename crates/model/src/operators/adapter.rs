@@ -27,7 +27,8 @@ impl Builder<'_> {
         let apart = if eager { layer.matrices } else { 1.0 };
         // A cast or a dropout gives each matrix its own copy of the input. A mask takes one byte.
         let drops = adapters.dropout > 0.0;
-        let has_copies = drops || (self.implementation.fp32_adapters && eager && !self.fuses(adapters));
+        let has_copies =
+            drops || (self.implementation.fp32_adapters && eager && !self.fuses(adapters));
         let copy = 1.0 + f64::from(drops) / self.element.0;
         let kept_inputs = if has_copies { apart * rows * layer.inputs * copy } else { kept_inputs };
         let halves = [

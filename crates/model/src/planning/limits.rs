@@ -179,7 +179,8 @@ impl Planner<'_> {
             one_node.with_layout(Layout { sharding: Sharding::Zero3, offload, ..Layout::UNSPLIT });
         let forecast = sharded.forecast(self.constants);
         let all_gib = forecast.memory.state_gib() * f64::from(one_node.cluster.gpus);
-        Ok((libm::ceil(all_gib / (forecast.capacity_gib * one_node.fit_limits().oom_above)) as u32).max(1))
+        Ok((libm::ceil(all_gib / (forecast.capacity_gib * one_node.fit_limits().oom_above)) as u32)
+            .max(1))
     }
 }
 

@@ -186,7 +186,14 @@ impl<'a> Searcher<'a> {
         options: &'a SearchOptions<'a>,
     ) -> Self {
         let space = Space::new(scenario, pins, constants);
-        Self { space, constants, options, oom_above: scenario.fit_limits().oom_above, evaluated: Cell::new(0), runs_as_pinned: OnceCell::new() }
+        Self {
+            space,
+            constants,
+            options,
+            oom_above: scenario.fit_limits().oom_above,
+            evaluated: Cell::new(0),
+            runs_as_pinned: OnceCell::new(),
+        }
     }
 
     /// The best plans that run, and beside them those that lost only for being over capacity.

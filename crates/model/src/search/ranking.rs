@@ -1,7 +1,7 @@
 //! The order of layouts, and the best so far.
 
-use crate::options::*;
 use crate::Layout;
+use crate::options::*;
 
 /// Among near ties the simpler layout wins: each feature counts as this share of the step.
 const FEATURE_COST: f64 = 0.002;

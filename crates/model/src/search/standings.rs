@@ -120,9 +120,11 @@ impl<'a> Standings<'a> {
                 Bar { most_gib: -1.0, ..Bar::NONE }
             }
             _ if !self.options.prune => Bar::NONE,
-            Goal::Fastest { .. } => {
-                Bar { most_s: cutoff, most_gib, ranked: Some((handicap(layout), gpu_gib, self.limits.fits_up_to)) }
-            }
+            Goal::Fastest { .. } => Bar {
+                most_s: cutoff,
+                most_gib,
+                ranked: Some((handicap(layout), gpu_gib, self.limits.fits_up_to)),
+            },
             Goal::InTime { .. } => Bar { most_s: cutoff, most_gib, ranked: None },
             Goal::Runs { .. } => Bar { most_gib, ..Bar::NONE },
             Goal::Smallest => Bar { most_gib: cutoff, ..Bar::NONE },

@@ -158,8 +158,9 @@ impl Pricer<'_> {
         if layout.regathers() && has_shards && routed.all > 0.0 {
             let of_a_block =
                 prices.parts.iter().map(|part| part.parameters.routed.all).fold(0.0, f64::max);
-            held.routed +=
-                self.constants.gathered_layers * of_a_block * state.frozen.beyond(state.quantising_saves);
+            held.routed += self.constants.gathered_layers
+                * of_a_block
+                * state.frozen.beyond(state.quantising_saves);
         }
         held
     }

@@ -27,7 +27,8 @@ impl Pricer<'_> {
         layout: &Layout,
         in_flight: f64,
     ) -> StageActivations {
-        let (kept, offloaded) = (self.kept_bytes(stage, cost, layout), self.offloaded_share(stage, layout));
+        let (kept, offloaded) =
+            (self.kept_bytes(stage, cost, layout), self.offloaded_share(stage, layout));
         let held = kept * (1.0 - offloaded);
         let dropped_share = 1.0 - held / self.saved_bytes(cost.blocks, layout).max(Bytes(1.0));
         let layer = self.saved_bytes(prices.layer, layout);
@@ -57,7 +58,9 @@ impl Pricer<'_> {
             Recompute::PerOp => (inputs() + cost.recompute.per_op_keeps).min(saved),
             Recompute::Layers(layers) => saved - (saved - inputs()) * stage.share(layers),
             // Unsloth's checkpoints go to the host.
-            Recompute::Full if self.scenario.software.kernels == KernelLibrary::Unsloth => Bytes::ZERO,
+            Recompute::Full if self.scenario.software.kernels == KernelLibrary::Unsloth => {
+                Bytes::ZERO
+            }
             Recompute::Full => inputs(),
         }
     }

@@ -38,7 +38,8 @@ impl Pricer<'_> {
     /// What libraries allocate once.
     #[inline]
     pub(in crate::cost) fn workspace_bytes(&self) -> Bytes {
-        let shared = if self.scenario.cluster.gpus > 1 { self.constants.workspace_gib } else { 0.0 };
+        let shared =
+            if self.scenario.cluster.gpus > 1 { self.constants.workspace_gib } else { 0.0 };
         MATMUL_WORKSPACE + Bytes::from_gib(shared)
     }
 

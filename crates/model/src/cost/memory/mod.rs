@@ -10,7 +10,7 @@ use super::{Cost, DataParallelGroups, Pricer, Prices};
 use crate::partition::Stage;
 use crate::schedule::Pipeline;
 use crate::units::Bytes;
-use crate::{Layout, MemoryKind};
+use crate::{Layout, MemoryKind, Packing};
 
 /// Under pressure PyTorch frees its cache, and only this much stays lost to fragments. An estimate.
 pub(super) const FRAGMENTS_UNDER_PRESSURE: f64 = 1.03;
@@ -123,7 +123,8 @@ impl Pricer<'_> {
         let state = self.model_state(parameters, groups, layout);
         let on_device = state.on_device(layout);
         let owned = groups.owned(parameters, layout);
-        let (gathered, gathered_gradients) = self.gathered_bytes(parameters, prices, groups, layout);
+        let (gathered, gathered_gradients) =
+            self.gathered_bytes(parameters, prices, groups, layout);
         // Without accumulation PyTorch makes each gradient as it frees that layer's activations.
         let late_gradients = match self.starts_without_gradients(layout, pipeline.micro_batches) {
             true => on_device.gradients,
@@ -144,7 +145,8 @@ impl Pricer<'_> {
         };
         let passing = kept + at_loss.max(in_layer);
 
-        let in_last_layer = late_gradients + self.working_bytes(prices) + gathered_gradients + end_gradient;
+        let in_last_layer =
+            late_gradients + self.working_bytes(prices) + gathered_gradients + end_gradient;
         let (host_scratch, scratch) = match layout.offload.moves_optimizer() {
             true => (owned * HOST_GRADIENT, Bytes::ZERO),
             false => (Bytes::ZERO, self.step_scratch_bytes(owned, layout)),
@@ -162,10 +164,7 @@ impl Pricer<'_> {
             + self.dispatch_bytes(layout)
             + owned * self.state.extra
             + self.workspace_bytes();
-        let c = self.constants;
-        let varied = self.scenario.workload.packing == crate::Packing::PadLongest;
-        let cache = (passing + gathered) * if varied { c.cache_varied_lengths } else { c.cache_passing }
-            + at_loss.min(in_layer) * c.cache_stranded;
+        let cache = self.cache_bytes(passing + gathered, at_loss.min(in_layer));
         Memory {
             weights_gib: on_device.weights.gib(),
             gradients_gib: gradients.gib(),
@@ -180,12 +179,24 @@ impl Pricer<'_> {
         }
     }
 
+    /// What PyTorch's allocator keeps of freed blocks that suit no later tensor. Those of the loss
+    /// and those of a layer differ in size, so part of the `lesser` stays beside the greater.
+    fn cache_bytes(&self, passing: Bytes, lesser: Bytes) -> Bytes {
+        let c = self.constants;
+        let share = match self.scenario.workload.packing {
+            Packing::PadLongest => c.cache_varied_lengths,
+            _ => c.cache_passing,
+        };
+        passing * share + lesser * c.cache_stranded
+    }
+
     /// Adds the runtime, and the cache that PyTorch keeps as far as there is room.
     fn with_overheads(&self, tensors: Memory, layout: &Layout) -> Memory {
         let (allocated, runtime_gib) = (tensors.allocated_gib(), self.runtime_gib(layout));
         let room = self.scenario.cluster.gpu.cuda_total_gib - runtime_gib - allocated;
         let fragments = allocated * (FRAGMENTS_UNDER_PRESSURE - 1.0);
-        let cache_gib = (tensors.cache_gib + allocated * (self.factors.reserve - 1.0)).min(room).max(fragments);
+        let cache_gib =
+            (tensors.cache_gib + allocated * (self.factors.reserve - 1.0)).min(room).max(fragments);
         Memory { runtime_gib, cache_gib, ..tensors }
     }
 }

@@ -69,7 +69,8 @@ impl Pricer<'_> {
     ) -> Bytes {
         let (state, trained) = (&self.state, parameters.trained());
         let frozen = parameters.all() - trained;
-        let upcast = if self.upcasts_frozen(layout) { frozen - parameters.quantisable } else { 0.0 };
+        let upcast =
+            if self.upcasts_frozen(layout) { frozen - parameters.quantisable } else { 0.0 };
         let whole = trained * state.weight
             + (frozen + upcast) * state.frozen
             + parameters.quantisable * (state.quantising_adds - state.quantising_saves);
@@ -80,7 +81,11 @@ impl Pricer<'_> {
     }
 
     /// The 16-bit copies of unsharded FP32 weights, which last for a pass.
-    pub(super) fn working_copy_bytes(&self, parameters: &ParameterCounts, layout: &Layout) -> Bytes {
+    pub(super) fn working_copy_bytes(
+        &self,
+        parameters: &ParameterCounts,
+        layout: &Layout,
+    ) -> Bytes {
         let copied = match self.autocasts(layout) {
             _ if layout.sharding.shards_gradients() => 0.0,
             // Autocast makes no copy for grouped matmuls.

@@ -23,6 +23,8 @@ pub struct Kernels {
     pub logit_bytes: Constant,
     /// Whether the loss of a 16-bit model is still computed in FP32.
     pub upcasts_logits: bool,
+    /// Whether a chunked loss takes the tokens in a few equal parts, however many they are.
+    pub few_loss_chunks: bool,
     /// The share of a block's forward pass that recomputing it repeats.
     pub recomputed_share: Constant,
     /// Whether the vocabulary is rounded up to a multiple of 128 × tp.
