@@ -282,6 +282,7 @@ constants! {
         "parameters that Adam updates in a nanosecond on a host's processors" in [0.2, 20.0] { host_updates_per_ns = 4.0 ~ 0.5, }
         "share added to a copy to or from the host for each further GPU in it" in [0.01, 1.0] { host_copy_contention = 0.15 ~ 0.7, }
         "share added to host time when eight processes wait for each other" in [0.01, 2.0] { host_jitter = 0.3 ~ 0.7, }
+        "factor on the step of a job that a team puts together itself" in [1.0, 1.5] { typical_team = 1.04 ~ 0.04, }
         "share lost for each doubling" in [0.0001, 0.3] {
             network_congestion = 0.04 ~ 0.7,
             stragglers = 0.004 ~ 0.7,

@@ -6,7 +6,7 @@ use crate::coverage::{Covered, FRAMEWORK, INTERCONNECT};
 use crate::format::counted;
 use crate::frameworks::Code;
 use crate::operators::Part;
-use crate::{Constants, Setup, StepTime};
+use crate::{Constants, Scenario, Setup, StepTime};
 
 /// One publisher's runs cannot tell a feature's cost from that team's habits.
 const FEWEST_PUBLISHERS: u32 = 2;
@@ -28,6 +28,13 @@ pub fn few_runs_cover(doubts: &[Doubt]) -> Option<String> {
         _ => format!("{feature} ({runs} from {})", counted(*publishers, "publisher")),
     });
     Some(format!("Few measured runs cover {}", each.reduce(|all, one| all + ", or " + &one)?))
+}
+
+impl Scenario {
+    /// Whether the team puts the job together itself, so that its speed varies from team to team.
+    pub fn is_team_built(&self) -> bool {
+        self.profile().code.is_team_built(&self.software)
+    }
 }
 
 impl Setup {
@@ -57,13 +64,12 @@ impl Setup {
         let overhead_share = 1.0 - (time.matmul_s + time.recompute_s) / total_s;
         let traffic_share = time.exposed_traffic_s() / total_s;
         let fine_tuning = !self.workload.pre_trains() && !self.software.tuned;
-        let is_hand_assembled = self.profile().code != Code::Complete;
         let measured = [
             c.doubt_base,
             c.doubt_host * overhead_share,
             c.doubt_traffic * traffic_share,
             c.doubt_experts * f64::from(self.model.is_moe()),
-            c.doubt_pytorch * f64::from(is_hand_assembled),
+            c.doubt_pytorch * f64::from(self.is_team_built()),
             c.doubt_fine_tuning * f64::from(fine_tuning),
         ];
         let uncovered = doubts.iter().map(|doubt| {

@@ -6,7 +6,7 @@ use crate::solve::{Observation, Tangent, Unknown, solve, tangents};
 
 pub struct Freed {
     base: Constants,
-    /// Each unknown's place among [`Constants::SPECS`].
+    /// Each constant's place among [`Constants::SPECS`]. Further unknowns are teams' own factors.
     pub indexes: Vec<usize>,
     pub unknowns: Vec<Unknown>,
 }
@@ -27,9 +27,21 @@ impl Freed {
         Self::new(base, |other| (other == evidence).then_some(1.0))
     }
 
+    pub fn with_teams(mut self, teams: usize, spread: f64) -> Self {
+        let factor = Unknown { centre: 1.0, spread, least: 0.1, most: 10.0 };
+        self.unknowns.extend(vec![factor; teams]);
+        self
+    }
+
     pub fn values_in(&self, constants: &Constants) -> Vec<f64> {
-        let values = constants.values();
-        self.indexes.iter().map(|&index| values[index]).collect()
+        let all = constants.values();
+        let mut values: Vec<f64> = self.indexes.iter().map(|&index| all[index]).collect();
+        values.resize(self.unknowns.len(), 1.0);
+        values
+    }
+
+    pub fn logs_in(&self, constants: &Constants) -> Vec<f64> {
+        self.values_in(constants).into_iter().map(libm::log).collect()
     }
 
     /// `constants`, with these set to `values`.

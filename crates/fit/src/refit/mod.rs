@@ -2,6 +2,7 @@
 
 pub mod freed;
 pub mod observations;
+mod priors;
 mod range;
 pub mod support;
 mod trial;
@@ -13,6 +14,8 @@ use flopcast_model::{Constants, Evidence, HeldOut, KernelTiming, Prediction};
 
 use crate::corpus::Entry;
 use freed::Freed;
+use observations::Measured;
+pub use priors::Priors;
 pub use trial::trial;
 
 const SERIES_FOLDS: usize = 8;
@@ -89,16 +92,21 @@ pub fn fit_kernels(timings: &[KernelTiming]) -> Constants {
 
 /// `from_kernels`, with what the runs of `entries` can tell of time and memory.
 pub fn fit_runs(entries: &[Entry], from_kernels: &Constants) -> Constants {
-    let timed = for_step_times(from_kernels).fit(&observations::step_times(entries), from_kernels);
+    let times = observations::step_times(entries);
+    let fit = |priors, start| for_step_times(from_kernels, priors, &times).fit(&times, start);
+    let usual = fit(Priors::USUAL, from_kernels);
+    let timed = fit(Priors::choose(entries, &times, from_kernels, &usual), &usual);
     Freed::of(&timed, Evidence::Memory).fit(&observations::memories(entries), &timed)
 }
 
-pub fn for_step_times(from_kernels: &Constants) -> Freed {
-    Freed::new(from_kernels, |evidence| match evidence {
-        Evidence::KernelsThenRuns => Some(FROM_KERNELS_SPREAD),
-        Evidence::StepTimes => Some(1.0),
+pub fn for_step_times(from_kernels: &Constants, priors: Priors, times: &[Measured]) -> Freed {
+    let freed = Freed::new(from_kernels, |evidence| match evidence {
+        Evidence::KernelsThenRuns => Some(priors.spread_scale * FROM_KERNELS_SPREAD),
+        Evidence::StepTimes => Some(priors.spread_scale),
         _ => None,
-    })
+    });
+    let last_team = times.iter().filter_map(|time| time.team).max();
+    freed.with_teams(last_team.map_or(0, |last| last + 1), priors.team_spread)
 }
 
 /// The fold of each entry, from `first`. Groups are dealt to the folds in the order of their keys.

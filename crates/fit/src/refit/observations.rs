@@ -31,6 +31,8 @@ pub struct Measured<'a> {
     run: &'a Run,
     quantity: Quantity,
     weight: f64,
+    /// Its publisher's number, where that team's own habits bear on it.
+    pub team: Option<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -57,6 +59,10 @@ impl Observation for Measured<'_> {
 
     fn weight(&self) -> f64 {
         self.weight
+    }
+
+    fn own_factor(&self) -> Option<usize> {
+        self.team
     }
 }
 
@@ -94,7 +100,9 @@ fn weighted<'a>(
         entries.iter().enumerate().filter(|(_, entry)| entry.run.measured().doubt.is_empty());
     let observed = trusted.filter_map(|(at, entry)| Some((entry, (at, observe(entry)?))));
     let mut observations = Vec::new();
-    for of_publisher in grouped(observed, |(entry, _)| entry.publisher).into_values() {
+    for (team, of_publisher) in
+        grouped(observed, |(entry, _)| entry.publisher).into_values().enumerate()
+    {
         let series = grouped(of_publisher, |(entry, _)| (entry.series(), entry.table.kind));
         let worth = |runs: usize| libm::pow(runs.min(MOST_IN_SERIES) as f64, SERIES_POWER);
         let damping =
@@ -104,12 +112,17 @@ fn weighted<'a>(
                 if kind == TableKind::Runs { 1 } else { runs.len().div_ceil(MOST_IN_SERIES) };
             let each = damping * worth(runs.len()) / runs.len().div_ceil(stride) as f64;
             observations.extend(runs.into_iter().step_by(stride).map(
-                |(entry, (at, (quantity, weight)))| Measured {
-                    entry: at,
-                    forecaster: Forecaster::new(&entry.run.setup),
-                    run: entry.run,
-                    quantity,
-                    weight: weight * each,
+                |(entry, (at, (quantity, weight)))| {
+                    Measured {
+                        entry: at,
+                        forecaster: Forecaster::new(&entry.run.setup),
+                        run: entry.run,
+                        quantity,
+                        weight: weight * each,
+                        team: (matches!(quantity, Quantity::StepTime(_))
+                            && entry.run.setup.is_team_built())
+                        .then_some(team),
+                    }
                 },
             ));
         }

@@ -4,14 +4,14 @@ use flopcast_model::{Constants, Evidence};
 
 use super::freed::Freed;
 use super::observations::{self, Measured};
-use super::{Refit, cross_validated, for_step_times};
+use super::{Priors, Refit, cross_validated, for_step_times};
 use crate::corpus::Entry;
 use crate::solve::solve_tangents;
 
-/// It starts from `start`, and leaves each fold out of the tangents at the whole fit.
+/// It starts from `start`, keeps the usual priors, and leaves each fold out of the tangents at the whole fit.
 pub fn trial(entries: &[Entry], from_kernels: &Constants, start: &Constants) -> Refit {
     let (times, memories) = (observations::step_times(entries), observations::memories(entries));
-    let of_time = for_step_times(from_kernels);
+    let of_time = for_step_times(from_kernels, Priors::USUAL, &times);
     let timed = of_time.fit(&times, start);
     let of_memory = Freed::of(&timed, Evidence::Memory);
     let whole = of_memory.fit(&memories, start);
@@ -25,7 +25,7 @@ pub fn trial(entries: &[Entry], from_kernels: &Constants, start: &Constants) -> 
         stages.iter().fold(whole.clone(), |constants, (freed, places, tangents)| {
             let kept = places.iter().zip(tangents).filter(|(entry, _)| keeps(**entry));
             let kept: Vec<_> = kept.map(|(_, tangent)| tangent).collect();
-            let from: Vec<f64> = freed.values_in(&whole).into_iter().map(libm::log).collect();
+            let from = freed.logs_in(&whole);
             if kept.len() == tangents.len() {
                 return constants;
             }

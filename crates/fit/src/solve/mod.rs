@@ -31,6 +31,12 @@ pub trait Observation {
 
     /// How many independent observations it counts as.
     fn weight(&self) -> f64;
+
+    /// Which of the last unknowns is a factor on its forecast, counted from the end. Such a factor
+    /// exists only inside the fit.
+    fn own_factor(&self) -> Option<usize> {
+        None
+    }
 }
 
 /// A positive quantity to fit, with a log-normal prior.
@@ -110,20 +116,28 @@ fn differentiate(
     constants_of: &dyn Fn(&[f64]) -> Constants,
     tangents: &mut [Tangent],
 ) {
+    let constants = constants_of(&exponentials(logs));
     let nudge = |index: usize| {
         let mut logs = logs.to_vec();
         logs[index] += DERIVATIVE_STEP;
-        constants_of(&exponentials(&logs))
+        Some(constants_of(&exponentials(&logs))).filter(|nudged| *nudged != constants)
     };
-    let nudged: Vec<Constants> = (0..logs.len()).map(nudge).collect();
-    let constants = constants_of(&exponentials(logs));
+    let nudged: Vec<Option<Constants>> = (0..logs.len()).map(nudge).collect();
     for (observation, Tangent { residual, slopes, .. }) in observations.iter().zip(tangents) {
-        *residual = observation.residual(&constants);
+        let (plain, own) = (observation.residual(&constants), own_index(observation, logs));
+        *residual = plain + own.map_or(0.0, |index| logs[index]);
         slopes.retain_mut(|(index, slope)| {
-            *slope = (observation.residual(&nudged[*index]) - *residual) / DERIVATIVE_STEP;
+            *slope = match &nudged[*index] {
+                Some(nudged) => (observation.residual(nudged) - plain) / DERIVATIVE_STEP,
+                None => f64::from(own == Some(*index)),
+            };
             *slope != 0.0
         });
     }
+}
+
+fn own_index(observation: &impl Observation, logs: &[f64]) -> Option<usize> {
+    observation.own_factor().map(|from_end| logs.len() - 1 - from_end)
 }
 
 fn exponentials(logs: &[f64]) -> Vec<f64> {
@@ -145,8 +159,10 @@ struct Point {
 impl<O: Observation> Problem<'_, O> {
     fn at(&self, logs: Vec<f64>) -> Point {
         let constants = (self.constants_of)(&exponentials(&logs));
-        let residuals: Vec<f64> =
-            self.observations.iter().map(|each| each.residual(&constants)).collect();
+        let residual = |each: &O| {
+            each.residual(&constants) + own_index(each, &logs).map_or(0.0, |index| logs[index])
+        };
+        let residuals: Vec<f64> = self.observations.iter().map(residual).collect();
         let misfit: f64 = self
             .observations
             .iter()
@@ -208,6 +224,36 @@ mod tests {
             (values[0] / 20.0 - 1.0).abs() < 0.01 && (values[1] / 4.0 - 1.0).abs() < 0.01,
             "{values:?}"
         );
+    }
+
+    /// A measurement of a constant by the team of that number.
+    struct ByTeam(usize, f64);
+
+    impl Observation for ByTeam {
+        fn residual(&self, c: &Constants) -> f64 {
+            libm::log(c.step_ms / self.1)
+        }
+
+        fn weight(&self) -> f64 {
+            1.0
+        }
+
+        fn own_factor(&self) -> Option<usize> {
+            Some(self.0)
+        }
+    }
+
+    #[test]
+    fn a_slow_team_with_most_runs_counts_as_one_team() {
+        let runs = [(0, 20.0, 200), (1, 10.0, 20), (2, 10.0, 20)];
+        let runs = runs.into_iter().flat_map(|(team, ms, n)| (0..n).map(move |_| ByTeam(team, ms)));
+        let unknown = |spread| Unknown { centre: 1.0, spread, least: 0.01, most: 100.0 };
+        let unknowns = [30.0, 0.3, 0.3, 0.3].map(unknown);
+        let constants_of = |values: &[f64]| Constants { step_ms: values[0], ..Constants::PRIOR };
+        let values = solve(&Vec::from_iter(runs), &unknowns, &[15.0, 1.0, 1.0, 1.0], &constants_of);
+        // The geometric mean of 20, 10 and 10.
+        assert!((values[0] / 12.6 - 1.0).abs() < 0.01, "{values:?}");
+        assert!((values[0] * values[3] / 20.0 - 1.0).abs() < 0.01, "{values:?}");
     }
 
     #[test]

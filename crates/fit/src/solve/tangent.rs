@@ -17,9 +17,14 @@ pub struct Tangent {
 
 impl Tangent {
     /// The residual once the unknowns' logarithms have moved from `from` to `to`.
-    pub fn residual_at(&self, from: &[f64], to: &[f64]) -> f64 {
+    fn residual_at(&self, from: &[f64], to: &[f64]) -> f64 {
         let moves = self.slopes.iter().map(|&(index, slope)| slope * (to[index] - from[index]));
         self.residual + moves.sum::<f64>()
+    }
+
+    /// What that residual adds to the misfit.
+    pub fn cost_at(&self, from: &[f64], to: &[f64]) -> f64 {
+        self.weight * loss(self.residual_at(from, to)).0
     }
 }
 

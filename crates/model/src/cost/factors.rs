@@ -47,7 +47,7 @@ pub(super) struct SoftwareFactors {
     pub step: Seconds,
     /// How long the GPU is idle around each launch.
     pub gap: Seconds,
-    /// Factor on the whole step for its slowest GPU.
+    /// Factor on the whole step for its slowest GPU, and for a typical team's stalls.
     pub stragglers: f64,
     /// Bytes moved for each weight to add a micro-batch's gradient, where the matmul does not.
     pub accumulation: Bytes,
@@ -160,7 +160,8 @@ impl SoftwareFactors {
             step: (bookkeeping + jitter) * graphed,
             gap: Seconds::from_us(if is_eager { c.eager_gap_us } else { c.operator_gap_us })
                 * graphed,
-            stragglers: 1.0 + c.stragglers * libm::log2(f64::from(cluster.gpus)),
+            stragglers: (1.0 + c.stragglers * libm::log2(f64::from(cluster.gpus)))
+                * factor(profile.code.is_team_built(software), c.typical_team),
             accumulation: Bytes(if kernels.fused_accumulation {
                 0.0
             } else {

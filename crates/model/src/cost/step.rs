@@ -28,7 +28,7 @@ pub struct StepTime {
     pub optimizer_s: f64,
     /// The GPU waits for copies to and from host memory.
     pub offload_s: f64,
-    /// All wait for the slowest GPU.
+    /// All wait for the slowest GPU, and a typical team's job stalls on its input and its logging.
     pub stragglers_s: f64,
     /// Traffic behind the compute. It is no part of the step's time.
     pub hidden_traffic_s: f64,
@@ -51,7 +51,7 @@ impl StepTime {
             ("Pipeline bubble", self.bubble_s),
             ("Optimizer", self.optimizer_s),
             ("Offload", self.offload_s),
-            ("Stragglers", self.stragglers_s),
+            ("Stalls and stragglers", self.stragglers_s),
         ]
     }
 

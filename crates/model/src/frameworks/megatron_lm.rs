@@ -34,6 +34,8 @@ pub(super) fn profile(release: &Release) -> FrameworkProfile {
         },
         defaults: Defaults { attention, fp32_gradients: true, ..base.defaults },
         planned: Planned { fp32_gradients: true, ..base.planned },
+        // Each team picks its own flags, libraries and container.
+        code: Code::Assembled,
         rules: if splits_kv_heads { rules_with_split_kv_heads } else { base.rules },
         ..base
     }

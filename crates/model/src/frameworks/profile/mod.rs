@@ -60,3 +60,9 @@ pub enum Code {
     Assembled,
     Unknown,
 }
+
+impl Code {
+    pub(crate) fn is_team_built(self, software: &Software) -> bool {
+        self != Self::Complete && !software.tuned
+    }
+}
