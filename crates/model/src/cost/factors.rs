@@ -18,6 +18,9 @@ const LAUNCHES_PER_TENSOR: f64 = 2.0;
 
 /// The backward pass of an FP32 softmax holds three more FP32 tensors, and a 16-bit one has gone.
 const EAGER_SCORE_GRADIENT: Bytes = Bytes(10.0);
+/// A Transformers layer has seven matrices and two norms. An adapter adds two modules to a matrix.
+const LAYER_MATRICES: f64 = 7.0;
+const LAYER_MODULES: f64 = LAYER_MATRICES + 2.0;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct SoftwareFactors {
@@ -43,6 +46,8 @@ pub(super) struct SoftwareFactors {
     pub expert_launch: Seconds,
     /// Host time for each block in the hooks of DDP, FSDP or DeepSpeed.
     pub block_hooks: Seconds,
+    /// The same for each layer under DeepSpeed's ZeRO-3, which gathers and frees module by module.
+    pub zero3_layer_hooks: Seconds,
     /// What a step takes whatever its size: bookkeeping, and waiting for the last process.
     pub step: Seconds,
     /// How long the GPU is idle around each launch.
@@ -120,6 +125,8 @@ impl SoftwareFactors {
             Seconds::from_ms(if cluster.gpus == 1 { c.step_alone_ms } else { step_ms(c) })
                 + f64::from(model.layers) * layer_launches * launch
         });
+        let adapted_modules =
+            workload.adapters.map_or(0.0, |lora| lora.modules.count().min(LAYER_MATRICES));
         let jitter = Seconds::from_ms(c.step_jitter_ms) * f64::from(cluster.gpus).sqrt();
         let only_masks =
             kernels.bounds_only_for_flash && software.attention == AttentionKernel::Cudnn;
@@ -152,6 +159,9 @@ impl SoftwareFactors {
             skips_other_samples: workload.packing == Packing::Documents && !only_masks,
             launch: launch * graphed,
             expert_launch: launch * factor(static_experts, graphed),
+            zero3_layer_hooks: Seconds::from_ms(c.zero3_module_ms)
+                * (LAYER_MODULES + 2.0 * adapted_modules)
+                * f64::from(state.is_in_deepspeed() && is_eager),
             block_hooks: if host.block_hooks && cluster.gpus > 1 {
                 Seconds::from_us(c.host_eager_us) * c.launches_distributed_block * graphed
             } else {

@@ -64,8 +64,12 @@ impl Pricer<'_> {
             false => time.expert,
         };
         let busy = compute + time.tensor + time.context + expert;
+        let hooks = match layout.sharding {
+            Sharding::Zero3 => self.factors.zero3_layer_hooks * f64::from(stage.layers),
+            _ => Seconds::ZERO,
+        };
         let launching =
-            (time.host + relaunched) * factor(layout.moe_overlap, c.host_expert_overlap);
+            (time.host + relaunched + hooks) * factor(layout.moe_overlap, c.host_expert_overlap);
         let paced = four_norm(busy, launching);
         let offload = match self.offloaded_share(stage, layout) {
             0.0 => Seconds::ZERO,
