@@ -3,8 +3,9 @@
 mod common;
 
 use flopcast_data::{catalog, constants};
+use flopcast_model::coverage::{Coverage, Covered};
 use flopcast_model::operators::FlopsPerToken;
-use flopcast_model::Setup;
+use flopcast_model::{Constants, Setup, few_runs_cover};
 
 fn setup(settings: &str) -> Setup {
     common::setup(&format!("gpu=h100-sxm gpus=8 framework=megatron-lm {settings}"))
@@ -69,7 +70,11 @@ fn a_tower_is_frozen_unless_asked() {
 fn layers_that_no_run_covers_are_doubted() {
     for (model, doubted) in [("qwen3.5-27b", true), ("glm-5", true), ("gemma3-27b", false)] {
         let forecast = setup(&format!("model={model}")).forecast(constants());
-        assert_eq!(forecast.doubts.iter().any(|doubt| doubt.feature.starts_with("layers")), doubted, "{model}");
+        assert_eq!(
+            forecast.doubts.iter().any(|doubt| doubt.feature.starts_with("layers")),
+            doubted,
+            "{model}"
+        );
     }
 }
 
@@ -92,4 +97,22 @@ fn every_listed_model_has_a_finite_forecast() {
             );
         }
     }
+}
+
+#[test]
+fn doubts_follow_the_count_of_runs() {
+    let job = setup("model=llama3-8b optimizer=muon");
+    let forecast_with = |runs, publishers| {
+        let mut coverage = Coverage::clone(constants().coverage.as_ref().unwrap());
+        coverage.insert(("the optimizer", "muon"), Covered { runs, publishers });
+        job.forecast(&Constants { coverage: Some(coverage.into()), ..constants().clone() })
+    };
+    let [none, one_team, covered] = [(0, 0), (40, 1), (6, 2)].map(|(n, by)| forecast_with(n, by));
+    assert_eq!(
+        few_runs_cover(&one_team.doubts).unwrap(),
+        "Few measured runs cover the optimizer muon (40 from 1 publisher)"
+    );
+    assert_eq!(covered.doubts, []);
+    assert!(none.step_time_high_s > one_team.step_time_high_s);
+    assert!(one_team.step_time_high_s > covered.step_time_high_s);
 }

@@ -9,7 +9,7 @@ use flopcast_fit::accuracy::{Grouping, Score, Scored};
 use flopcast_fit::corpus::{Entry, entries};
 use flopcast_fit::refit::trial;
 use flopcast_fit::schedule_gain::ScheduleGain;
-use flopcast_model::statistics::{grouped, median};
+use flopcast_model::statistics::grouped;
 use flopcast_model::{HeldOut, Routing, StepTime, TableKind};
 
 fn main() -> std::io::Result<()> {
@@ -88,7 +88,7 @@ fn print_scores(runs: &[(&Entry, &HeldOut)]) {
         let (all, series) =
             (Score::of(&scored(|held| held.fitted)), Score::of(&scored(|held| held.series_out)));
         let out = Score::of(&left_out);
-        let ratio = median(left_out.iter().filter_map(Scored::time_error)).map(|error| 1.0 + error);
+        let ratio = out.bias.map(|bias| 1.0 + bias);
         let times = [all.mean_error, series.mean_error, out.mean_error, ratio, out.inside_range];
         let rest =
             [out.mean_memory_error, out.ran_called_oom, out.oom_called_fits, out.pick_regret];

@@ -40,6 +40,8 @@ pub struct Score {
     pub timed_runs: usize,
     pub mean_error: Option<f64>,
     pub median_error: Option<f64>,
+    /// The median of forecast over measured step time, less 1.
+    pub bias: Option<f64>,
     pub inside_range: Option<f64>,
     pub memory_runs: usize,
     pub mean_memory_error: Option<f64>,
@@ -70,6 +72,7 @@ impl Score {
             timed_runs: errors.len(),
             mean_error: mean(errors.iter().copied()),
             median_error: median(errors.iter().copied()),
+            bias: median(runs.iter().filter_map(Scored::time_error)),
             inside_range: share(runs.iter().filter_map(inside)),
             memory_runs: memory_errors.len(),
             mean_memory_error: mean(memory_errors),

@@ -2,8 +2,9 @@
 
 use flopcast_data::{held_out, held_out_sweeps, source, sweeps};
 use flopcast_fit::accuracy::{Grouping, Score, Scored};
+use flopcast_fit::schedule_gain::ScheduleGain;
 use flopcast_model::statistics::{grouped, mean};
-use flopcast_model::{Constants, HeldOut, Prediction, Run, RunTable, TableKind};
+use flopcast_model::{Constants, HeldOut, Prediction, Routing, Run, RunTable, TableKind};
 use serde::Serialize;
 
 use crate::Context;
@@ -35,6 +36,8 @@ pub struct Accuracy {
     pub tables: Vec<Scores>,
     /// Ordinary teams' runs by architecture. Only the bundled runs are marked as such.
     pub ordinary_teams: Vec<Scores>,
+    /// With publishers left out.
+    pub schedule_gain: Option<ScheduleGain>,
     pub by_architecture: Vec<Scores>,
     pub by_framework: Vec<Scores>,
     pub by_gpu: Vec<Scores>,
@@ -97,6 +100,16 @@ impl Accuracy {
         accuracy.tables.push(scores("of those, ordinary teams'", &ordinary));
         accuracy.tables.push(scores("of those, benchmarks", &benchmarks));
         accuracy.ordinary_teams = Self::new("", &ordinary).by_architecture;
+        accuracy.ordinary_teams.push(scores("all", &ordinary));
+        let mut routed = ordinary.clone();
+        routed.retain(|Row { run, .. }| {
+            run.setup.model.is_moe() && run.setup.workload.moe_routing == Routing::Real
+        });
+        accuracy.ordinary_teams.push(scores("of those, experts with real routing", &routed));
+        let left_out = published.iter().filter_map(|row| {
+            Some(Scored { run: row.run, prediction: row.held_out?.publisher_out })
+        });
+        accuracy.schedule_gain = ScheduleGain::of(&left_out.collect::<Vec<_>>());
         let mut of_sweeps = of_sweeps.iter();
         let mut sound = published.clone();
         let mut stalled = Vec::new();
@@ -129,6 +142,7 @@ impl Accuracy {
         Self {
             tables: vec![scores(name, rows)],
             ordinary_teams: Vec::new(),
+            schedule_gain: None,
             by_architecture,
             by_framework,
             by_gpu,

@@ -22,6 +22,16 @@ impl Accuracy {
             let title = "Ordinary teams, with their publisher left out";
             sections.push((title.into(), strangers_table(&self.ordinary_teams)));
         }
+        if let Some(gain) = self.schedule_gain {
+            let mut table = Table::new(&["Pairs of runs", "Mean error", "Largest error"]);
+            table.row([
+                whole(gain.pairs as f64),
+                percent(gain.mean_error),
+                percent(gain.largest_error),
+            ]);
+            sections
+                .push(("One pipeline schedule against another, publisher left out".into(), table));
+        }
         for (grouping, scores) in
             Grouping::ALL.into_iter().zip([&self.by_architecture, &self.by_framework, &self.by_gpu])
         {
@@ -55,13 +65,15 @@ fn time_table(title: &str, all: &[Scores]) -> Table {
         "Publisher out",
         "Median",
         "In range",
+        "In range, publisher out",
     ]);
     for scores in all {
         let honest = scores.series_out.unwrap_or(scores.fitted);
         let errors = [Some(scores.fitted), scores.series_out, scores.publisher_out]
             .map(|score| score?.mean_error);
-        let shares =
-            errors.into_iter().chain([honest.median_error, honest.inside_range]).map(share);
+        let strangers_in_range = scores.publisher_out.and_then(|score| score.inside_range);
+        let rest = [honest.median_error, honest.inside_range, strangers_in_range];
+        let shares = errors.into_iter().chain(rest).map(share);
         table.row([scores.name.clone(), whole(honest.timed_runs as f64)].into_iter().chain(shares));
     }
     if all.iter().all(|scores| scores.series_out.is_none()) {
@@ -79,6 +91,8 @@ fn strangers_table(all: &[Scores]) -> Table {
         "In range",
         "Memory error",
         "Ran, called OOM",
+        "OOM called fits",
+        "Bias",
     ]);
     for scores in all {
         let score = scores.publisher_out.unwrap_or(scores.fitted);
@@ -88,9 +102,11 @@ fn strangers_table(all: &[Scores]) -> Table {
             score.inside_range,
             score.mean_memory_error,
             score.ran_called_oom,
+            score.oom_called_fits,
         ];
+        let bias = score.bias.map(|bias| change(1.0 + bias)).unwrap_or_default();
         let counted = [scores.name.clone(), whole(score.timed_runs as f64)];
-        table.row(counted.into_iter().chain(shares.map(share)));
+        table.row(counted.into_iter().chain(shares.map(share)).chain([bias]));
     }
     table
 }
