@@ -13,6 +13,7 @@ mod quote;
 mod rotary;
 mod schedule;
 mod search;
+mod series;
 mod target;
 mod targets;
 
@@ -22,6 +23,7 @@ use serde::{Deserialize, Serialize};
 use draft::Draft;
 pub use header::MARK;
 pub use options::{ExportOptions, Launcher};
+pub use series::series_script;
 pub use targets::Target;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -118,6 +118,11 @@ impl Target {
         (definition.trains)(scenario) || definition.framework.is_some()
     }
 
+    /// Whether its files train this job, and can stop after a number of steps.
+    pub fn trains_by_steps(self, scenario: &Scenario) -> bool {
+        (self.definition().trains)(scenario) && self != Self::Gcsfuse
+    }
+
     /// Refuses a change to a model's `field`, where the job would train the unchanged model.
     pub fn check_change(self, field: &str, scenario: &Scenario) -> Result<(), InputError> {
         let is_fixed = self.definition().fixes.iter().any(|start| field.starts_with(start));

@@ -17,6 +17,7 @@ pub mod input;
 pub mod inspect;
 pub mod limits;
 pub mod list;
+pub mod measure;
 pub mod nearest;
 pub mod notebook;
 pub mod plan;

@@ -1,12 +1,14 @@
 //! `flopcast calibrate`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use flopcast_fit::calibrate::Profile;
 use flopcast_model::probe::ProbeResults;
 use flopcast_questions::calibrate::CalibrateQuestion;
-use flopcast_questions::disk::{Destination, is_same, read_files, read_runs, read_stored};
+use flopcast_questions::disk::{
+    Destination, RunFolder, is_same, read_files, read_runs, read_stored,
+};
 use flopcast_questions::input::File;
 use flopcast_questions::{Context, Outcome, Question};
 
@@ -19,6 +21,9 @@ const EXAMPLES: &str = "Examples:
   flopcast calibrate --profile cluster.json --log train.log --model llama3-8b --gpu h100-sxm --nodes 4 --out cluster.json
   flopcast plan --profile cluster.json --model llama3-70b --gpu h100-sxm --nodes 8
 
+`flopcast measure` chooses the runs that tell most about a planned job, and writes them to a folder.
+Once they have run, give that folder as DIR.
+
 SETUP flags apply to every log and test, and fill what a table's rows leave empty. With --profile,
 that profile's measurements count too, and --out may name it.";
 
@@ -27,6 +32,9 @@ that profile's measurements count too, and --out may name it.";
 #[command(after_help = EXAMPLES)]
 #[command(group = clap::ArgGroup::new("measurements").required(true).multiple(true))]
 pub struct Args {
+    /// A folder that `flopcast measure` wrote, with the logs of its runs
+    #[arg(value_name = "DIR", group = "measurements")]
+    folder: Option<PathBuf>,
     /// Measured runs, with `predict`'s columns and step_time_s
     #[arg(long, value_name = "FILE", num_args = 1.., group = "measurements")]
     runs: Vec<PathBuf>,
@@ -42,9 +50,9 @@ pub struct Args {
     /// More models, which win over the catalog's where an id is in both
     #[arg(long, value_name = "MODELS.csv")]
     models: Option<PathBuf>,
-    /// Where to write the profile
-    #[arg(long, value_name = "PROFILE")]
-    out: PathBuf,
+    /// Where to write the profile [default: DIR/profile.json]
+    #[arg(long, value_name = "PROFILE", required_unless_present = "folder")]
+    out: Option<PathBuf>,
     /// Replace the file if it exists
     #[arg(long)]
     force: bool,
@@ -59,7 +67,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args, mut context: Context) -> Result<Outcome> {
-    let destination = destination(&args, &context)?;
+    let folder = args.folder.as_deref().map(RunFolder::open).transpose()?;
+    let out = args.out.clone().or(folder.as_ref().map(RunFolder::profile_path)).unwrap_or_default();
+    let is_redone = folder.as_ref().is_some_and(|folder| folder.alone_gave(&out));
+    let destination = destination(&args, &out, is_redone, &context)?;
     if let Some(path) = &args.models {
         context.read_models(path, &mut Stderr)?;
     }
@@ -68,6 +79,9 @@ pub fn run(args: Args, mut context: Context) -> Result<Outcome> {
         include_suspect: args.include_suspect,
         ..CalibrateQuestion::default()
     };
+    if let Some(folder) = folder {
+        folder.add_to(&mut question, &context);
+    }
     let name = |path: &PathBuf| path.display().to_string();
     for path in &args.probe {
         question.probes.push((name(path), read_stored(path, ProbeResults::from_json)?));
@@ -79,19 +93,19 @@ pub fn run(args: Args, mut context: Context) -> Result<Outcome> {
     let mut answer = question.answer(&context, &mut Stderr)?;
     if let Some(profile) = answer.profile() {
         destination.write(profile)?;
-        answer.written_to = Some(name(&args.out));
+        answer.written_to = Some(name(&out));
     }
     output::show(&answer, args.json, &context)
 }
 
-fn destination(args: &Args, context: &Context) -> Result<Destination> {
-    let is_out = |path: &PathBuf| is_same(path, &args.out);
+fn destination(args: &Args, out: &Path, is_redone: bool, context: &Context) -> Result<Destination> {
+    let is_out = |path: &PathBuf| is_same(path, out);
     let measurements = [&args.runs, &args.log, &args.nccl, &args.probe].into_iter().flatten();
     if measurements.chain(&args.models).any(is_out) {
-        bail!("--out: {} is one of the measurements. Give another path", args.out.display());
+        bail!("--out: {} is one of the measurements. Give another path", out.display());
     }
     // An update carries the measurements over. A profile with none holds factors set by hand.
     let is_update = context.profile_path.as_ref().is_some_and(is_out)
         && context.profile.as_ref().is_some_and(Profile::has_evidence);
-    Ok(Destination::new(&args.out, args.force || is_update)?)
+    Ok(Destination::new(out, args.force || is_update || is_redone)?)
 }

@@ -55,7 +55,7 @@ pub fn run(args: Args, context: Context) -> Result<Outcome> {
 }
 
 /// One flag for each field of [`ExportOptions`].
-struct OptionArgs(ExportOptions);
+pub struct OptionArgs(pub ExportOptions);
 
 impl clap::Args for OptionArgs {
     fn augment_args(command: Command) -> Command {

@@ -10,6 +10,7 @@ mod export;
 mod inspect;
 mod limits;
 mod list;
+mod measure;
 mod notebook;
 mod plan;
 mod predict;
@@ -49,6 +50,7 @@ commands! {
     Notebook => notebook,
     List => list,
     Probe => probe,
+    Measure => measure,
     Calibrate => calibrate,
     Accuracy => accuracy,
     Refit => refit,

@@ -15,6 +15,7 @@ mod export;
 mod from_files;
 mod gate;
 mod list;
+mod measure;
 mod model_config;
 mod notebook;
 mod offers;

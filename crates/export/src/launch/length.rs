@@ -86,10 +86,18 @@ impl Length {
         Ok(Self { planned, counting, tokens_per_step: workload.tokens_per_step() })
     }
 
+    /// A test without data is no longer than the job.
+    fn test_steps(&self) -> u64 {
+        match self.planned {
+            Planned::Steps(all) => all.min(TEST_STEPS),
+            _ => TEST_STEPS,
+        }
+    }
+
     pub fn settings(&self) -> Vec<Setting> {
         let steps = |empty: &str| {
-            let help =
-                format!("Optimizer steps. Empty runs {empty}, or {TEST_STEPS} without DATA_PATH.");
+            let test = self.test_steps();
+            let help = format!("Optimizer steps. Empty runs {empty}, or {test} without DATA_PATH.");
             Setting::new("STEPS", "", help)
         };
         match self.planned {

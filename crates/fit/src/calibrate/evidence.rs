@@ -107,20 +107,22 @@ impl Evidence {
         lasting: &Catalog,
     ) -> Result<TimedRun, InputError> {
         let untimed = || InputError::new("step_time_s", "it has no step time");
-        let timing = match run.observed.timing.clone() {
-            Some(timing) => timing,
-            None if run.observed.clues.out_of_memory => {
+        let (timing, clues) = (run.observed.timing.clone(), run.observed.clues);
+        let timing = match timing {
+            Some(timing) if !timing.has_too_few_steps() => timing,
+            _ if clues.out_of_memory => {
                 return Err(InputError::new("outcome", "it ran out of memory"));
+            }
+            _ if clues.crashed => {
+                return Err(InputError::new("outcome", "it crashed. Its log says why"));
+            }
+            Some(_) => {
+                let message = "it has too few steady steps to judge by. Give a longer log";
+                return Err(InputError::new("step_time_s", message));
             }
             None => return Err(untimed()),
         };
-        if timing.has_too_few_steps() {
-            return Err(InputError::new(
-                "step_time_s",
-                "it has too few steady steps to judge by. Give a longer log",
-            ));
-        }
-        if run.observed.clues.diverged {
+        if clues.diverged {
             return Err(InputError::new(
                 "outcome",
                 "its loss is not a number, and such steps run at another speed. Give a healthy run",

@@ -11,7 +11,7 @@ pub struct Factor {
     /// How far timings of single operations may move it: the deviation of its logarithm. At zero
     /// they say nothing of it.
     pub(super) by_operations: f64,
-    /// The same for whole runs.
+    /// The same for whole runs. It follows how far published clusters differ from each other.
     pub(super) by_runs: f64,
     pub(super) scope: Scope,
     scale: fn(&mut Constants, f64),
@@ -49,57 +49,64 @@ const fn factor(
 
 #[rustfmt::skip]
 pub const FACTORS: &[Factor] = &[
-    factor(("matmul", "Matmul time"), Scope::Time, (0.3, 0.05), scales!(; rates:
+    factor(("matmul", "Matmul time"), Scope::Time, (0.3, 0.08), scales!(; rates:
         matmul_v100 matmul_a100 matmul_a100_capped matmul_h100
         matmul_h100_capped matmul_b200 matmul_gb200 matmul_b300
         matmul_gb300 matmul_l40s matmul_low_power matmul_workstation matmul_unthrottled
         matmul_mi300 matmul_mi325 matmul_mi355 matmul_fp32)),
-    factor(("low_precision", "FP8 and FP4 matmul time, against 16 bits"), Scope::Relative, (0.15, 0.08),
+    factor(("shapes", "Time lost to small matmuls and short sequences"), Scope::Relative, (0.0, 0.5),
+        scales!(costs: matmul_lost_waves matmul_traffic attention_lost_waves grouped_ramp)),
+    factor(("low_precision", "FP8 and FP4 matmul time, against 16 bits"), Scope::Relative, (0.15, 0.12),
         scales!(; rates: fp8_efficiency fp8_blackwell_efficiency mxfp8_efficiency fp4_efficiency)),
-    factor(("attention", "Fused attention time, against matmuls"), Scope::Relative, (0.2, 0.15),
+    factor(("attention", "Fused attention time, against matmuls"), Scope::Relative, (0.2, 0.2),
         scales!(; rates: flash2_ampere cudnn_hopper cudnn_blackwell attention_amd attention_turing)),
     factor(("attention_backward", "Attention's backward time, against its forward"), Scope::Relative, (0.15, 0.0),
         scales!(costs: attention_backward)),
-    factor(("older_attention", "Unfused and older flash attention time, against matmuls"), Scope::Relative, (0.0, 0.2),
+    factor(("older_attention", "Unfused and older flash attention time, against matmuls"), Scope::Relative, (0.0, 0.25),
         scales!(costs: score_passes_megatron score_passes_eager;
             rates: flash1_share flash2_hopper flash2_blackwell unfused_share)),
     factor(("odd_heads", "Attention time with unusual head sizes"), Scope::Relative, (0.0, 0.5),
         scales!(costs: misaligned_heads flash1_wide_heads)),
-    factor(("memory_bandwidth", "Time to move a byte in GPU memory"), Scope::Time, (0.15, 0.03),
+    factor(("memory_bandwidth", "Time to move a byte in GPU memory"), Scope::Time, (0.15, 0.1),
         scales!(; rates: stream_share scan_processor_gbs)),
-    factor(("fusion", "Bytes that memory-bound kernels move"), Scope::Relative, (0.0, 0.2),
+    factor(("fusion", "Traffic of memory-bound kernels"), Scope::Relative, (0.0, 0.5),
         scales!(costs: traffic_megatron traffic_legacy traffic_compiled traffic_eager traffic_hand_fused
             traffic_unfused quantise_fused quantise_separate loss_full_passes loss_fused_passes)),
+    factor(("quantised_weights", "Packing and unpacking quantised weights"), Scope::Relative, (0.0, 0.5),
+        scales!(costs: dequantise_bytes weight_quantising_bytes launches_dequantising)),
+    factor(("scans", "Scans of recurrent layers"), Scope::Relative, (0.0, 0.5), scales!(costs: scan_state scan_traffic)),
+    factor(("offload", "Offload to the host"), Scope::Time, (0.0, 0.5),
+        scales!(costs: host_copy_contention; rates: host_updates_per_ns)),
     factor(("launch", "Time of the smallest kernel"), Scope::Time, (0.2, 0.0), scales!(costs: kernel_us)),
-    factor(("host", "Host time"), Scope::Time, (0.0, 0.3),
+    factor(("host", "Host time"), Scope::Time, (0.0, 0.5),
         scales!(costs: host_megatron_us host_legacy_us host_eager_us host_torch_us host_nanotron_us
             operator_gap_us eager_gap_us zero3_module_ms)),
-    factor(("step", "Optimizer and fixed costs of a step"), Scope::Relative, (0.0, 0.3),
+    factor(("step", "Optimizer and fixed costs of a step"), Scope::Relative, (0.0, 0.5),
         scales!(costs: step_ms step_other_ms step_alone_ms micro_batch_ms optimizer_fused_bytes optimizer_torch_bytes gradient_bytes
             accumulation_bytes embedding_gradient_bytes fsdp_copy_bytes)),
-    factor(("link", "Time to send a byte within a node"), Scope::Time, (0.7, 0.15),
+    factor(("link", "Time to send a byte within a node"), Scope::Time, (0.7, 0.3),
         scales!(; rates: link_share pcie_share)),
     factor(("link_latency", "Latency within a node"), Scope::Time, (0.4, 0.0),
         scales!(costs: collective_us link_hop_us link_ramp_mib)),
-    factor(("network", "Time to send a byte between nodes"), Scope::Network, (1.0, 0.3),
+    factor(("network", "Time to send a byte between nodes"), Scope::Network, (1.0, 0.4),
         scales!(; rates: rdma_share efa_share tcpx_share tcp_share tcp_most_gbs)),
-    factor(("network_latency", "Latency between nodes"), Scope::Network, (0.7, 0.3),
+    factor(("network_latency", "Latency between nodes"), Scope::Network, (0.7, 0.7),
         scales!(costs: rdma_hop_us cloud_hop_us)),
-    factor(("tensor_overlap", "Exposed tensor parallel traffic"), Scope::Relative, (0.0, 0.2),
+    factor(("tensor_overlap", "Exposed tensor parallel traffic"), Scope::Relative, (0.0, 0.5),
         scales!(costs: tensor_exposed tensor_sequence_exposed tensor_overlap_exposed)),
-    factor(("data_overlap", "Exposed data parallel traffic"), Scope::Relative, (0.0, 0.3),
+    factor(("data_overlap", "Exposed data parallel traffic"), Scope::Relative, (0.0, 1.0),
         scales!(costs: sync_megatron_exposed sync_fsdp_exposed sync_deepspeed_exposed sync_other_exposed)),
-    factor(("context", "Cost of context parallelism"), Scope::Relative, (0.0, 0.5),
+    factor(("context", "Cost of context parallelism"), Scope::Relative, (0.0, 1.0),
         scales!(costs: ring_step_keys ring_exposed)),
-    factor(("pipeline", "Pipeline bubble and sends"), Scope::Relative, (0.0, 0.12),
+    factor(("pipeline", "Pipeline bubble and sends"), Scope::Relative, (0.0, 0.2),
         scales!(costs: bubble send_exposed send_overlap_exposed chunk_ms)),
-    factor(("experts", "Routing and dispatch to experts"), Scope::Relative, (0.0, 0.3),
+    factor(("experts", "Routing and dispatch to experts"), Scope::Relative, (0.0, 0.6),
         scales!(costs: traffic_routing traffic_routing_eager dispatch_link dispatch_network fused_dispatch_link
             fused_dispatch_network launches_grouped launches_per_expert launches_all_to_all
             launches_fused_dispatch)),
-    factor(("recompute", "Recomputation"), Scope::Relative, (0.0, 0.12),
+    factor(("recompute", "Recomputation"), Scope::Relative, (0.0, 0.2),
         scales!(costs: recompute_early_stop recompute_whole recompute_reentrant per_op_share)),
-    factor(("stragglers", "Waiting for the slowest GPU"), Scope::Relative, (0.0, 0.5),
+    factor(("stragglers", "Waiting for the slowest GPU"), Scope::Relative, (0.0, 1.0),
         scales!(costs: stragglers step_jitter_ms host_jitter)),
     factor(("activations", "Memory for activations"), Scope::Memory, (0.0, 0.08),
         scales!(costs: saved_megatron saved_tuned saved_legacy saved_compiled saved_eager saved_nanotron working_gradients)),
@@ -111,6 +118,15 @@ pub const FACTORS: &[Factor] = &[
 
 /// The values that a factor may take. A network on TCP sockets is 20 times slower than on RDMA.
 pub(super) const LIMITS: std::ops::RangeInclusive<f64> = 0.01..=100.0;
+
+/// How far runs may move every cost in its own right together: the team factor's deviation.
+pub(super) const TEAM_SPREAD: f64 = 0.08;
+
+impl Factor {
+    pub(super) fn follows_team(&self) -> bool {
+        matches!(self.scope, Scope::Time | Scope::Network)
+    }
+}
 
 /// A value for each of [`FACTORS`].
 pub(super) type Values = [f64; FACTORS.len()];
@@ -130,11 +146,9 @@ pub(super) fn scaled(base: &Constants, values: &Values) -> Constants {
     constants
 }
 
-/// `constants` with the measured part of the range scaled. What no run covers keeps its width.
+/// `constants` with both ends of the range moved by `factor`, in log time.
 pub(super) fn with_range(constants: &Constants, factor: f64) -> Constants {
-    let mut constants = constants.clone();
-    let scale: fn(&mut Constants, f64) =
-        scales!(costs: doubt_base doubt_host doubt_traffic doubt_pytorch);
-    scale(&mut constants, factor);
-    constants
+    let (range_below, range_above) =
+        (factor * constants.range_below, factor * constants.range_above);
+    Constants { range_below, range_above, ..constants.clone() }
 }

@@ -5,13 +5,11 @@ use flopcast_model::probe::Operation;
 use flopcast_model::statistics::grouped;
 use flopcast_model::{Cluster, Constants, Forecaster, NetworkKind, Setup};
 
-use super::factors::{FACTORS, Factor, LIMITS, Scope, UNCHANGED, Values, scaled};
+use super::factors::{FACTORS, Factor, LIMITS, Scope, TEAM_SPREAD, UNCHANGED, Values, scaled};
 use crate::solve::{Observation, Unknown, solve};
 
 /// A factor moves only where doubling it would change some residual by this much.
 const LEAST_INFLUENCE: f64 = 0.005;
-/// How far runs may move every time factor together.
-const OVERALL_SPREAD: f64 = 0.06;
 /// The share of its freedom that a factor keeps for runs, once operations have measured it.
 const FREEDOM_ONCE_MEASURED: f64 = 0.5;
 /// The timings of one part of a probe or one network count as this many observations.
@@ -21,15 +19,23 @@ const COST_OF_DOUBLING: f64 = 0.1;
 /// The solver suits many measurements: it discounts errors from 3% on. A few runs
 /// are better served by least squares up to 10%, which this factor on their errors gives.
 const RUN_ERROR_SCALE: f64 = 0.3;
-/// With that factor, this weight stands for a noise of 4.5% in each run.
+/// The deviation of what no factor explains in a run's log time.
+pub(super) const RUN_NOISE: f64 = 0.045;
+/// With the factor on errors, this weight stands for that noise.
 const RUN_WEIGHT: f64 = 10.0;
 /// A run that looks broken, and that the user wants all the same, frees each factor by this much.
-const FREEDOM_IF_VOUCHED: f64 = 5.0;
-/// The published range counts as this many runs when the new one is judged.
+const FREEDOM_IF_VOUCHED: f64 = 3.0;
+/// The share of the published variance that lies between one cluster's runs, and so stays.
+const VARIANCE_WITHIN_CLUSTER: f64 = 0.35;
+/// The variance that is expected counts as this many runs beside the errors that are seen.
 const RANGE_PRIOR_RUNS: f64 = 2.0;
-const FEWEST_RUNS_FOR_RANGE: usize = 3;
-/// Two publishers' times for one setup differ by 2%, and no range should claim better.
-const NARROWEST_RANGE: f64 = 0.35;
+const FEWEST_RUNS_FOR_ERRORS: usize = 3;
+/// A run that is left out is often the only one of its kind. Other runs miss by this share of its
+/// squared error, in published clusters.
+const LEFT_OUT_SHARE: f64 = 0.55;
+/// Runs of one model can agree closely, but the range also holds for other models.
+const NARROWEST_RANGE: f64 = 0.45;
+const WIDEST_RANGE: f64 = 3.0;
 /// A normal distribution's 90th percentile, in deviations.
 const NINETIETH_PERCENTILE: f64 = 1.28;
 
@@ -187,18 +193,18 @@ impl Fitted {
         };
         let of_memory =
             |factor: &Factor| if factor.scope == Scope::Memory { factor.by_runs } else { 0.0 };
-        self.moved(base, &times, of_time, Some(OVERALL_SPREAD * freedom))
+        self.moved(base, &times, of_time, Some(TEAM_SPREAD * freedom))
             .moved(base, &memories, of_memory, None)
     }
 
     /// Moves the factors that `gaps` bear on, each held by its `spread`, and all times together by
-    /// `overall_spread`.
+    /// `team_spread`.
     fn moved(
         &self,
         base: &Constants,
         gaps: &[Gap],
         spread: impl Fn(&Factor) -> f64,
-        overall_spread: Option<f64>,
+        team_spread: Option<f64>,
     ) -> Self {
         let current = scaled(base, &self.values);
         let residuals: Vec<f64> = gaps.iter().map(|gap| gap.residual(&current)).collect();
@@ -225,16 +231,12 @@ impl Fitted {
         let unknown =
             |spread| Unknown { centre: 1.0, spread, least: *LIMITS.start(), most: *LIMITS.end() };
         let unknowns: Vec<_> =
-            free.iter().map(own_spread).chain(overall_spread).map(unknown).collect();
+            free.iter().map(own_spread).chain(team_spread).map(unknown).collect();
         let values_of = |moves: &[f64]| {
             let mut values = self.values;
-            let overall = moves.get(free.len()).copied().unwrap_or(1.0);
+            let team = moves.get(free.len()).copied().unwrap_or(1.0);
             for (&index, own) in free.iter().zip(moves) {
-                let shared = if matches!(FACTORS[index].scope, Scope::Time | Scope::Network) {
-                    overall
-                } else {
-                    1.0
-                };
+                let shared = if FACTORS[index].follows_team() { team } else { 1.0 };
                 values[index] =
                     (values[index] * own * shared).clamp(*LIMITS.start(), *LIMITS.end());
             }
@@ -258,7 +260,8 @@ impl Fitted {
     }
 }
 
-/// The factor on the range that the errors on left-out runs earn. It widens where they are large.
+/// The factor on the range. Each setup takes away some doubt of the team, and from a few on, their
+/// errors when left out count too. It widens where those are large.
 pub(super) fn range_factor(runs: &[TimedRun], without_each: &[Constants]) -> f64 {
     let is_first = |index: &usize| {
         runs[..*index].iter().all(|other| other.setup_key != runs[*index].setup_key)
@@ -271,10 +274,14 @@ pub(super) fn range_factor(runs: &[TimedRun], without_each: &[Constants]) -> f64
         (libm::log(run.step_time_s / forecast.step_time_s) / deviation).powi(2)
     };
     let surprises: Vec<f64> = (0..runs.len()).filter(is_first).map(squared_surprise).collect();
-    if surprises.len() < FEWEST_RUNS_FOR_RANGE {
-        return 1.0;
-    }
-    let variance = (RANGE_PRIOR_RUNS + surprises.iter().sum::<f64>())
-        / (RANGE_PRIOR_RUNS + surprises.len() as f64);
-    variance.sqrt().clamp(NARROWEST_RANGE, 1.0 / NARROWEST_RANGE)
+    let setups = surprises.len() as f64;
+    let expected = VARIANCE_WITHIN_CLUSTER + (1.0 - VARIANCE_WITHIN_CLUSTER) / (1.0 + setups);
+    let seen = LEFT_OUT_SHARE * surprises.iter().sum::<f64>();
+    let has_errors =
+        surprises.len() >= FEWEST_RUNS_FOR_ERRORS || runs.iter().any(|run| run.vouched_for);
+    let variance = match has_errors {
+        true => (RANGE_PRIOR_RUNS * expected + seen) / (RANGE_PRIOR_RUNS + setups),
+        false => expected,
+    };
+    variance.sqrt().clamp(NARROWEST_RANGE, WIDEST_RANGE)
 }

@@ -13,7 +13,7 @@ use super::fitting::{TimedOperation, TimedRun};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct StoredRun {
-    label: String,
+    pub label: String,
     step_time_s: f64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     memory: Option<PeakMemory>,

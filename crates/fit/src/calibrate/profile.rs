@@ -11,7 +11,7 @@ use flopcast_model::probe::check_complete;
 use flopcast_model::statistics::rounded;
 use flopcast_model::stored::Format;
 use flopcast_model::{
-    Calibrated, Catalog, Constants, Framework, Gpu, InputError, NetworkKind, quoted,
+    Calibrated, Catalog, Constants, Framework, Gpu, InputError, NetworkKind, Setup, quoted,
 };
 use serde::{Deserialize, Serialize};
 
@@ -25,11 +25,11 @@ const FORMAT: Format = Format {
     field: "profile",
     description: "a profile that `flopcast calibrate` wrote",
 };
-/// More measurements than these add little to twenty factors, and much to the file.
+/// More measurements than these add little to the factors, and much to the file.
 pub(super) const MOST_FITTED_RUNS: usize = 40;
 pub(super) const MOST_FITTED_OPERATIONS: usize = 200;
 /// The measured range holds up to this many times the GPUs of the largest run.
-const RANGE_REACH: u32 = 4;
+pub(super) const RANGE_REACH: u32 = 4;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Profile {
@@ -114,6 +114,17 @@ impl Profile {
     /// The runs and the timed operations that it was fitted to.
     pub fn evidence_counts(&self) -> (usize, usize) {
         (self.runs.len(), self.operations.len())
+    }
+
+    /// Whether all of its measurements are runs with these labels.
+    pub fn rests_only_on(&self, labels: &[String]) -> bool {
+        let is_listed = |run: &StoredRun| labels.contains(&run.label);
+        self.has_evidence() && self.operations.is_empty() && self.runs.iter().all(is_listed)
+    }
+
+    /// The setups of the runs that it was fitted to.
+    pub fn setups(&self, catalog: &Catalog) -> Vec<Setup> {
+        self.runs.iter().filter_map(|run| Some(run.restored(catalog)?.setup)).collect()
     }
 
     pub fn has_evidence(&self) -> bool {

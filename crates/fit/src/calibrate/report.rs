@@ -23,6 +23,8 @@ pub struct Calibration {
     pub profile: Profile,
     /// Whether the profile brings a GPU that the catalog lacks.
     pub adds_gpu: bool,
+    /// The step time of this team over that of a typical one, on the measured setups.
+    pub team_factor: Option<f64>,
     /// Each run's step time. `after` comes from a fit that did not see its setup.
     pub runs: Vec<Comparison>,
     /// The same for the runs that give their peak memory, in GiB.
@@ -146,7 +148,12 @@ pub fn calibrate(
         after: timed.forecast_s(&fit.constants),
     };
     let operations = operations.iter().map(compared).collect();
+    let moved = |run: &TimedRun| {
+        let seconds = |constants| run.setup.forecast(constants).step_time_s;
+        libm::log(seconds(&fit.constants) / seconds(base))
+    };
     Ok(Calibration {
+        team_factor: mean(fitted_runs.iter().map(moved)).map(libm::exp),
         profile: fit.profile,
         adds_gpu: listed.is_none(),
         runs: times,

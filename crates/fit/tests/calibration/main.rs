@@ -1,5 +1,6 @@
 //! Calibration against clusters whose true constants are known, and against real timings.
 
+mod design;
 mod operations;
 mod profiles;
 mod runs;

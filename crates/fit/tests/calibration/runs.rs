@@ -31,7 +31,7 @@ fn five_runs_recover_a_known_cluster_and_earn_a_narrower_range() {
 }
 
 #[test]
-fn runs_that_disagree_or_repeat_earn_no_narrower_range() {
+fn runs_that_disagree_widen_the_range_and_repeats_count_as_one() {
     let mut scattered = measured(&FIVE_SETUPS, constants(), 1.0);
     for (run, factor) in scattered.runs.iter_mut().zip([1.3, 0.8, 1.25, 0.75, 1.0]) {
         run.observed = Observed::from_step_time(run.observed.step_time_s().unwrap() * factor);
@@ -40,7 +40,21 @@ fn runs_that_disagree_or_repeat_earn_no_narrower_range() {
 
     let repeated = calibrated(&measured(&[""; 6], constants(), 1.1));
     let errors = Errors::of(&repeated.runs).unwrap();
-    assert_eq!((repeated.profile.range, errors.after), (None, errors.before));
+    let once = calibrated(&measured(&[""], constants(), 1.1));
+    assert_eq!((repeated.profile.range, errors.after), (once.profile.range, errors.before));
+}
+
+#[test]
+fn one_or_two_runs_show_most_of_a_team_factor() {
+    for (truth, count) in [(0.85, 1), (0.85, 2), (1.25, 1), (1.25, 2)] {
+        let found = calibrated(&measured(&FIVE_SETUPS[..count], constants(), truth));
+        let share = |factor: f64| factor.ln() / truth.ln();
+        let shown = share(found.team_factor.unwrap());
+        let unseen =
+            share(slowdown("model=llama2-13b tp=4", &applied(&found.profile, constants())));
+        assert!((0.75..1.0).contains(&shown), "{truth} from {count}: {shown}");
+        assert!((0.7..1.2).contains(&unseen), "{truth} from {count}: {unseen}");
+    }
 }
 
 #[test]

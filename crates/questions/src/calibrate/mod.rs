@@ -2,12 +2,12 @@
 
 mod view;
 
-use flopcast_fit::calibrate::{Calibration, Evidence, RunEvidence, calibrate};
+use flopcast_fit::calibrate::{Calibration, Evidence, LeftOut, RunEvidence, calibrate};
 use flopcast_fit::check::{MeasuredRun, is_on_hardware_of};
 use flopcast_import::Imported;
 use flopcast_model::observed::CollectiveTest;
 use flopcast_model::probe::ProbeResults;
-use flopcast_model::{Catalog, Request, format};
+use flopcast_model::{Catalog, Request, Setup, format};
 use flopcast_notebook::CheckCell;
 use serde::Serialize;
 
@@ -25,12 +25,18 @@ pub struct CalibrateQuestion {
     pub probes: Vec<(String, ProbeResults)>,
     /// Runs that a notebook checks.
     pub checks: Vec<CheckCell>,
+    /// Runs whose setups are known apart from their logs, and those of them that gave no log.
+    pub short_runs: Vec<Result<RunEvidence, LeftOut>>,
+    /// The job that they were chosen for.
+    pub job: Option<Request>,
     /// Also fit runs that look broken.
     pub include_suspect: bool,
 }
 
 pub struct CalibrateAnswer {
     pub calibration: Calibration,
+    /// The job, as it was planned.
+    pub job: Option<Setup>,
     /// Where the caller has put the profile, for the report to say.
     pub written_to: Option<String>,
 }
@@ -39,9 +45,17 @@ impl Question for CalibrateQuestion {
     type Answer = CalibrateAnswer;
 
     fn answer(self, context: &Context, listener: &mut dyn Listener) -> Result<CalibrateAnswer> {
-        let evidence = self.gather(context, listener)?;
-        let calibration = calibrate(&evidence, flopcast_data::catalog(), &context.constants)?;
-        let answer = CalibrateAnswer { calibration, written_to: None };
+        let catalog = &context.catalog;
+        let job = self.job.clone().map(|job| self.given.over(job, catalog)?.as_run(catalog));
+        let (job, lost) = (job.transpose()?, self.short_runs.iter().cloned());
+        let lost: Vec<_> = lost.filter_map(Result::err).collect();
+        let mut evidence = self.gather(context, listener)?;
+        if let Some(job) = job.as_ref().filter(|_| evidence.stated.named_gpu(catalog).is_none()) {
+            evidence.stated.cluster.gpu = Some(job.cluster.gpu.id.clone());
+        }
+        let mut calibration = calibrate(&evidence, flopcast_data::catalog(), &context.constants)?;
+        calibration.left_out.extend(lost);
+        let answer = CalibrateAnswer { calibration, job, written_to: None };
         if !answer.calibration.has_evidence() && !answer.has_suspects() {
             let opening = "there is no measurement to fit, so no profile was written".to_owned();
             return Err(refusal([vec![opening], answer.left_out()].concat().join("\n")));
@@ -71,6 +85,10 @@ impl CalibrateQuestion {
             let set = RunSet::read([file], &given, context, listener)?;
             format::shortened(set.errors).into_iter().for_each(|error| listener.warn(error));
             evidence.runs.extend(set.labels.into_iter().zip(set.runs).map(as_evidence));
+        }
+        for run in self.short_runs.into_iter().flatten() {
+            let request = given.over(run.request, &context.catalog)?;
+            evidence.runs.push(RunEvidence { request, ..run });
         }
         for check in &self.checks {
             let label = if check.title.is_empty() { "The checked run" } else { &check.title };

@@ -25,6 +25,31 @@ impl CalibrateAnswer {
         }
         lines
     }
+
+    /// Its forecast without the new profile, and with it.
+    fn job_table(&self) -> Table {
+        let mut table = Table::new(&["Forecast", "Step", "80% range", "Memory"]);
+        let Some(job) = &self.job else { return table };
+        let calibrated = self.profile().and_then(|text| Context::calibrated(&text).ok());
+        for (label, context) in [("Published", Some(Context::published())), ("Yours", calibrated)] {
+            let Some(forecast) = context.map(|with| job.forecast(&with.constants)) else {
+                continue;
+            };
+            table.row([
+                label.into(),
+                format::seconds(forecast.step_time_s),
+                format::range(forecast.step_time_low_s, forecast.step_time_high_s, format::seconds),
+                format::gib(forecast.memory.needed_gib()),
+            ]);
+        }
+        table
+    }
+}
+
+fn team(factor: f64) -> String {
+    format!(
+        "Your team factor is {factor:.2}: the time of your steps over a typical team's, on setups like these."
+    )
 }
 
 impl Answer for CalibrateAnswer {
@@ -38,10 +63,11 @@ impl Answer for CalibrateAnswer {
         let place = self.written_to.as_ref().map(|path| format!(", written to {path}"));
         let title = profile_summary(&calibration.profile) + &place.unwrap_or_default();
         Document::new([
-            Section::untitled().lines([title]),
+            Section::untitled().lines([title]).text(calibration.team_factor.map(team)),
             Section::new("What moved").table(changes(&calibration.profile)),
             Section::untitled().table(errors(calibration)),
             Section::untitled().table(runs(calibration)),
+            Section::new("The planned job").table(self.job_table()),
             left_out,
             Section::new("Notes").list(notes(calibration)),
         ])
@@ -127,18 +153,19 @@ fn notes(calibration: &Calibration) -> Vec<String> {
             .push("The network is far faster than that. Give its real fabric and speed.".into()),
         _ => {}
     }
-    notes.push(match &profile.range {
-        Some(range) => {
-            let frameworks: Vec<_> =
-                range.frameworks.iter().map(|framework| framework.name()).collect();
-            format!(
-                "The new range applies to {} on up to {}.",
-                frameworks.join(" and "),
-                format::counted(range.most_gpus, "GPU")
-            )
-        }
-        None => "The range keeps its width. Runs of three different setups can narrow it.".into(),
-    });
+    if let Some(range) = &profile.range {
+        let frameworks: Vec<_> =
+            range.frameworks.iter().map(|framework| framework.name()).collect();
+        let most = format::counted(range.most_gpus, "GPU");
+        notes.push(format!(
+            "The new range applies to {} on up to {most}.",
+            frameworks.join(" and ")
+        ));
+    }
+    if profile.evidence_counts().0 < 3 {
+        let more = "More runs would narrow the range. `flopcast measure` chooses those that tell most about a planned job.";
+        notes.push(more.into());
+    }
     if calibration.runs.len() == 1 {
         notes.push(
             "One run cannot test its own calibration, so its error after owes nothing to it."

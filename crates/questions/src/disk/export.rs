@@ -1,8 +1,8 @@
 //! An export from files on this machine, into a folder.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use flopcast_export::{ExportOptions, Target};
+use flopcast_export::{ExportOptions, File, Target};
 
 use super::destination::check_is_free;
 use super::{NewFile, TypedSetup, local_model, stale, write_all};
@@ -18,36 +18,42 @@ impl ExportQuestion {
         listener: &mut dyn Listener,
     ) -> Result<Self> {
         let request = setup.request(context, listener)?;
-        let mut question = Self { request, target, options, config_changes: Vec::new() };
+        Self { request, target, options, config_changes: Vec::new() }.with_model_of(setup, context)
+    }
+
+    /// Takes note of a model that `setup` gives as a path.
+    pub(super) fn with_model_of(mut self, setup: &TypedSetup, context: &Context) -> Result<Self> {
         if let Some(path) = setup.model_path(&context.catalog) {
-            local_model::start_from(path, &mut question, &context.catalog)?;
+            local_model::start_from(path, &mut self, &context.catalog)?;
             let changed = setup.fields.iter().filter_map(|(name, _)| name.strip_prefix("model."));
-            question.config_changes = changed.map(String::from).collect();
+            self.config_changes = changed.map(String::from).collect();
         }
-        Ok(question)
+        Ok(self)
     }
 }
 
 impl ExportAnswer {
-    /// With `force` it replaces files that exist, and removes the rest of an earlier export.
     pub fn write_to(&mut self, folder: &Path, force: bool) -> Result<()> {
-        let files = &self.export.files;
-        if files.is_empty() {
-            return Ok(());
-        }
-        let paths: Vec<_> = files.iter().map(|file| folder.join(&file.path)).collect();
-        paths.iter().try_for_each(|path| check_is_free(path, force))?;
-        let new_files = files.iter().zip(&paths).map(|(file, path)| NewFile {
-            path,
-            contents: file.text.as_bytes(),
-            executable: file.executable,
-        });
-        let stale = if force { stale::find(folder, &paths) } else { Vec::new() };
-        write_all(&new_files.collect::<Vec<_>>())?;
-        stale::remove(&stale)?;
-        let shown =
-            |paths: &[PathBuf]| paths.iter().map(|path| path.display().to_string()).collect();
-        (self.written, self.removed) = (shown(&paths), shown(&stale));
+        [self.written, self.removed] = write_export(&self.export.files, folder, force)?;
         Ok(())
     }
+}
+
+/// With `force` it replaces files that exist, and removes the rest of an earlier export. It gives
+/// the paths that it wrote, and those that it removed.
+pub(super) fn write_export(files: &[File], folder: &Path, force: bool) -> Result<[Vec<String>; 2]> {
+    if files.is_empty() {
+        return Ok(Default::default());
+    }
+    let paths: Vec<_> = files.iter().map(|file| folder.join(&file.path)).collect();
+    paths.iter().try_for_each(|path| check_is_free(path, force))?;
+    let new_files = files.iter().zip(&paths).map(|(file, path)| NewFile {
+        path,
+        contents: file.text.as_bytes(),
+        executable: file.executable,
+    });
+    let stale = if force { stale::find(folder, &paths) } else { Vec::new() };
+    write_all(&new_files.collect::<Vec<_>>())?;
+    stale::remove(&stale)?;
+    Ok([paths, stale].map(|paths| paths.iter().map(|path| path.display().to_string()).collect()))
 }

@@ -3,6 +3,7 @@
 mod destination;
 mod export;
 mod local_model;
+mod measure;
 mod read;
 mod setup;
 mod staged;
@@ -15,6 +16,7 @@ use std::path::Path;
 use flopcast_model::InputError;
 
 pub use destination::Destination;
+pub use measure::RunFolder;
 pub use read::{read_file, read_files, read_runs, read_setups, read_stored, read_text};
 pub use setup::TypedSetup;
 pub use write::{NewFile, is_same, write_all};

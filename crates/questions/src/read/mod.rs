@@ -118,7 +118,7 @@ impl Question for CalibrateFromFiles {
             files: dropped.measurements(),
             probes: dropped.probes,
             checks: self.checks,
-            include_suspect: false,
+            ..CalibrateQuestion::default()
         };
         let answer = question.answer(context, &mut warnings)?;
         let mut sections = answer.document(context, MEDIUM).sections;
