@@ -55,7 +55,8 @@ pub const FACTORS: &[Factor] = &[
         matmul_gb300 matmul_l40s matmul_low_power matmul_workstation matmul_unthrottled
         matmul_mi300 matmul_mi325 matmul_mi355 matmul_fp32)),
     factor(("shapes", "Time lost to small matmuls and short sequences"), Scope::Relative, (0.0, 0.5),
-        scales!(costs: matmul_lost_waves matmul_traffic attention_lost_waves grouped_ramp)),
+        scales!(costs: matmul_lost_waves matmul_traffic ramp_keys blackwell_ramp_keys attention_lost_waves
+            grouped_ramp)),
     factor(("low_precision", "FP8 and FP4 matmul time, against 16 bits"), Scope::Relative, (0.15, 0.12),
         scales!(; rates: fp8_efficiency fp8_blackwell_efficiency mxfp8_efficiency fp4_efficiency)),
     factor(("attention", "Fused attention time, against matmuls"), Scope::Relative, (0.2, 0.2),

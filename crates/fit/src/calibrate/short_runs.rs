@@ -20,6 +20,7 @@ const LAYOUTS: usize = 4;
 /// Sequences this many times shorter tell attention and the host's time from the matmuls'.
 const SHORTENINGS: [u32; 2] = [2, 4];
 const SHORTEST_SEQUENCE: u32 = 128;
+const TWINS_DIFFER_BY: f64 = 0.002;
 /// The largest size is halved at most this often.
 const MOST_HALVINGS: usize = 4;
 
@@ -141,7 +142,7 @@ fn is_twin(one: &Plan, other: &Plan) -> bool {
     let (setup, seconds) = (&one.setup, one.forecast.step_time_s);
     setup.scenario == other.setup.scenario
         && setup.layout.micro_batch == other.setup.layout.micro_batch
-        && seconds == other.forecast.step_time_s
+        && (seconds / other.forecast.step_time_s - 1.0).abs() < TWINS_DIFFER_BY
 }
 
 /// From the most GPUs allowed, by halves: first of the nodes, then of one node.
