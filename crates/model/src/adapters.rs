@@ -33,7 +33,7 @@ choice! {
     pub enum LoraTargets {
         /// Query, key, value and output projections.
         Attention = "attention",
-        /// Every linear layer of the mixers and dense MLPs. Routed experts get none.
+        /// Every linear layer of the mixers and dense MLPs. Exports leave routed experts out.
         All = "all",
     }
 }

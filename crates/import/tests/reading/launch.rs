@@ -83,11 +83,13 @@ fn deepspeed_flags_and_a_here_document_make_megatron_deepspeed() {
 
 #[test]
 fn selective_recomputation_covers_the_listed_modules_or_attention() {
-    let text = "torchrun --nproc_per_node 8 pretrain_gpt.py --num-layers 2 --recompute-granularity selective";
-    setup(text, "recompute=selective recompute_modules=core_attn");
-    setup(&format!("{text} --recompute-modules moe layernorm"), "recompute_modules=layernorm+moe");
-    let unknown = setup(&format!("{text} --recompute-modules mhc"), "recompute_modules=");
-    assert_eq!(unknown.unresolved, ["recompute_modules"]);
+    let with = |more: &str| {
+        MEGATRON.replace("--swiglu", &format!("--swiglu --recompute-granularity selective {more}"))
+    };
+    setup(&with(""), "recompute=selective recompute_modules=core_attn");
+    setup(&with("--recompute-modules moe layernorm"), "recompute_modules=layernorm+moe");
+    let unknown = setup(&with("--recompute-modules mhc"), "recompute_modules=");
+    assert!(unknown.unresolved.contains(&"recompute_modules".into()));
 }
 
 #[test]
