@@ -22,6 +22,13 @@ fn adapters_reach_routed_experts_except_in_the_exported_release() {
 }
 
 #[test]
+fn peft_passes_by_experts_that_were_never_linear_layers() {
+    let job = format!("{TRAINER} model=gpt-oss-20b task=lora lora_rank=8 date=2025-09");
+    // 24 layers, each with four matrices of attention.
+    assert_eq!(setup(&job).trained_parameters(), 24.0 * 8.0 * (4.0 * 2880.0 + 2.0 * 4608.0));
+}
+
+#[test]
 fn zero_3_serves_each_matrix_of_a_looped_expert() {
     let exposed_s = |date: &str| {
         let job = format!("{TRAINER} model=qwen3-30b-a3b task=sft engine=deepspeed date={date}");

@@ -84,10 +84,11 @@ fn implementation(scenario: &Scenario) -> Implementation {
         unpacked_experts: workload.has_packed_base()
             && software.model_code == ModelCode::Transformers
             && software.kernels != KernelLibrary::Unsloth
-            && !profile.loops_over_experts(software),
+            && !(profile.loops_over_experts(software) && model.had_linear_experts()),
         looped_experts: profile.loops_over_experts(software),
         // PEFT, Bridge and ms-swift count them among the linear layers. The exports leave them out.
-        adapts_experts: !profile.is_checked,
+        adapts_experts: !profile.is_checked
+            && (software.model_code != ModelCode::Transformers || model.had_linear_experts()),
         eager: profile.kernels.is_eager(software),
         kernels: software.kernels,
         native_norms: profile.kernels.native_norms,

@@ -55,6 +55,7 @@ fn megatron_accepts_its_scripts() {
         "model=nemotron3-super gpu=b200 nodes=8 pp=2",
         "model=qwen3.5-35b-a3b gpu=h100-sxm nodes=4",
         "model=gpt-oss-20b gpu=gb200 nodes=4 moe_dispatcher=hybridep recompute=selective",
+        "model=qwen3-30b-a3b gpu=h100-sxm nodes=2 recompute=selective recompute_modules=layernorm+moe",
         "model=gpt3-175b gpu=a100-sxm-80gb nodes=32 vboost=true launcher=slurm",
         "model=llama3-8b gpu=h100-sxm nodes=2 sharding=zero3 shard_group=8",
         "model=llama3-8b gpu=h100-sxm nodes=1 offload=optimizer",

@@ -1,15 +1,18 @@
 //! What experts cost beyond their counted work: uneven loads, sorting, and waiting for the host.
 
 use super::Pricer;
+use super::kernels::ACCUMULATED_BYTES;
 use super::operator::FORWARD_SHARE;
 use super::prices::ParameterCounts;
 use crate::formulas::expected_normal_maximum;
 use crate::operators::{Matmul, Operator, Part};
 use crate::units::Seconds;
-use crate::{Block, Dispatcher, Layout, RouterState, Routing};
+use crate::{Block, Dispatcher, Generation, Layout, Link, Precision, RouterState, Routing};
 
 /// With an adapter, a matrix is three modules.
 const ADAPTED_MODULES: f64 = 3.0;
+/// Without a grouped kernel, a loop in C++ launches each expert's three matmuls. An estimate.
+const FALLBACK_LAUNCHES: f64 = 0.8;
 
 impl Pricer<'_> {
     /// The busiest GPU's tokens over the mean.
@@ -46,9 +49,32 @@ impl Pricer<'_> {
                 let unpacking = self.launches_per_matrix(operator) - 1.0;
                 c.launches_per_looped_expert + operator.launches * unpacking
             }
+            false if self.lacks_grouped_kernel() => FALLBACK_LAUNCHES,
             false => c.launches_per_expert,
         };
         (operator.launches * c.launches_grouped + matmul.groups * each) * self.factors.expert_launch
+    }
+
+    /// PyTorch's grouped matmul has a kernel only for BF16 on data-centre Hopper and Blackwell.
+    fn lacks_grouped_kernel(&self) -> bool {
+        let gpu = &self.scenario.cluster.gpu;
+        let has_kernel = match gpu.architecture {
+            Generation::Hopper => true,
+            Generation::Blackwell => gpu.link == Link::Nvlink,
+            _ => false,
+        };
+        !self.factors.fuses_routing
+            && !(has_kernel && self.scenario.workload.precision >= Precision::Bf16)
+    }
+
+    /// What an expert's gradient moves for each weight. Experts see few tokens each, so it counts.
+    pub(super) fn expert_gradient_bytes(&self) -> f64 {
+        let element = self.activation_bytes().0;
+        match self.profile.kernels.fused_accumulation {
+            true if self.scenario.software.fp32_gradients => ACCUMULATED_BYTES,
+            true => 2.0 * element,
+            false => element,
+        }
     }
 
     /// A loop reads each expert's tokens back from the GPU, so in the forward pass the host cannot
@@ -69,7 +95,7 @@ impl Pricer<'_> {
     ) -> Seconds {
         let (model, workload) = (&self.scenario.model, &self.scenario.workload);
         let has_hooks = self.profile.state.is_in_deepspeed() && layout.sharding.shards_weights();
-        if !(has_hooks && self.factors.loops_over_experts && model.is_moe()) {
+        if !(has_hooks && self.factors.loops_over_experts && model.had_linear_experts()) {
             return Seconds::ZERO;
         }
         let matrices = parameters.routed.all / (model.expert_width() * f64::from(model.expert_ffn));

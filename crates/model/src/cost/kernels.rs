@@ -10,7 +10,7 @@ const TILE_OUTPUTS: f64 = 128.0 * 256.0;
 /// is split along k. An estimate.
 const SMALL_PRODUCT_WAVES: f64 = 0.25;
 /// An FP32 sum is read and written.
-const ACCUMULATED_BYTES: f64 = 8.0;
+pub(super) const ACCUMULATED_BYTES: f64 = 8.0;
 /// Tensor cores need sizes that are multiples of this (NVIDIA's guide to matrix multiplication).
 pub(super) const ALIGNMENT: u64 = 8;
 /// FP4's peak over the 16-bit one, on GPUs whose tensor cores double at each step down.
@@ -122,13 +122,23 @@ impl<'a> Device<'a> {
     /// One pass of a matmul: its arithmetic, a part-filled last wave of tiles, and the memory traffic
     /// that arithmetic does not hide.
     pub fn matmul_time(&self, matmul: &Matmul, pass: MatmulPass) -> Seconds {
+        self.matmul_time_with(matmul, pass, ACCUMULATED_BYTES)
+    }
+
+    /// The same, where a weight's gradient moves `gradient_bytes` for each weight.
+    pub(super) fn matmul_time_with(
+        &self,
+        matmul: &Matmul,
+        pass: MatmulPass,
+        gradient_bytes: f64,
+    ) -> Seconds {
         let c = self.constants;
         let Matmul { groups, rows, inputs, outputs, precision, .. } = *matmul;
         let element = precision.unquantised().bytes();
         let (m, n, k, output_bytes) = match pass {
             MatmulPass::Forward => (rows, outputs, inputs, element),
             MatmulPass::InputGradient => (rows, inputs, outputs, element),
-            MatmulPass::WeightGradient => (inputs, outputs, rows, ACCUMULATED_BYTES),
+            MatmulPass::WeightGradient => (inputs, outputs, rows, gradient_bytes),
         };
         let useful = groups * m * n;
         let wave = f64::from(self.gpu.sms) * TILE_OUTPUTS;

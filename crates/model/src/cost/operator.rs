@@ -78,7 +78,10 @@ impl Pricer<'_> {
 
         let slowdown = factor(misaligned, c.misaligned_matmul)
             * factor(operator.weights.routed, self.grouped_ramp(matmul));
-        let product = |pass| device.matmul_time(matmul, pass) * slowdown;
+        let product = |pass| match operator.weights.routed {
+            true => device.matmul_time_with(matmul, pass, self.expert_gradient_bytes()) * slowdown,
+            false => device.matmul_time(matmul, pass) * slowdown,
+        };
         let (forward_bytes, backward_bytes) = self.bytes_around(matmul, operator);
         let weight_gradient = if matmul.trained {
             let weights = matmul.groups * matmul.inputs * matmul.outputs;

@@ -5,8 +5,16 @@ use crate::{Architecture, AttentionKernel, Block, ModelKind};
 const WIDEST_FLASH_HEAD: u32 = 256;
 /// The `model_type`s that decline FlashAttention for a reason that their shape does not show.
 const WITHOUT_FLASH: [&str; 2] = ["llama4", "llama4_text"];
+/// Those whose experts were never linear layers, so that PEFT and bitsandbytes pass them by.
+const STACKED_EXPERTS: &str = "dbrx deepseek_v4 gemma4 gemma4_text gpt_oss granitemoe \
+    granitemoehybrid llama4 llama4_text qwen3_5_moe qwen3_5_moe_text qwen3_vl_moe";
 
 impl Architecture {
+    /// Whether each matrix of a routed expert was a linear layer in Transformers 4.
+    pub(crate) fn had_linear_experts(&self) -> bool {
+        self.is_moe() && !STACKED_EXPERTS.split(' ').any(|name| name == self.hf_type)
+    }
+
     /// The field that keeps flopcast from writing this job for the Trainer, and the reason.
     pub fn trainer_limit(&self, seq_len: u32) -> Option<(&'static str, &'static str)> {
         // Transformers builds a table of positions at the model's own size.
