@@ -5,7 +5,7 @@
 
 mod common;
 
-use common::{forecast, scenario};
+use common::{forecast, setup};
 use flopcast_model::operators::{Part, Work};
 use flopcast_model::{Block, Layout};
 
@@ -14,7 +14,7 @@ const LLAMA: &str = "model=llama3-8b gpu=h100-sxm gpus=1 framework=hf-trainer da
 
 /// The passes of a layer's memory-bound kernels, forward and backward.
 fn passes(pairs: &str) -> (f64, f64) {
-    let (job, pass) = (scenario(&format!("{LLAMA} {pairs}")), 2048.0 * 4096.0 * 2.0);
+    let (job, pass) = (setup(&format!("{LLAMA} {pairs}")), 2048.0 * 4096.0 * 2.0);
     let (mut forward, mut backward) = (0.0, 0.0);
     for block in [Block::FullAttention, Block::DenseMlp] {
         job.for_each_operator(Part::Block(block), &Layout::UNSPLIT, &mut |operator| {
@@ -46,7 +46,7 @@ fn an_adapter_on_the_queries_adds_eleven_passes_each_way() {
 
 #[test]
 fn adapters_on_queries_and_values_have_the_parameters_that_peft_prints() {
-    let job = scenario(&format!("{LLAMA} lora_rank=8 lora_modules=q,v"));
+    let job = setup(&format!("{LLAMA} lora_rank=8 lora_modules=q,v"));
     assert_eq!(job.trained_parameters(), 3_407_872.0);
 }
 

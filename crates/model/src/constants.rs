@@ -105,6 +105,7 @@ constants! {
             matmul_b300 = 0.63 ~ 0.12,
             matmul_gb300 = 0.69 ~ 0.12,
             matmul_l40s = 0.58 ~ 0.12,
+            matmul_t4 = 0.45 ~ 0.3,
             matmul_low_power = 0.45 ~ 0.3,
             matmul_workstation = 0.82 ~ 0.12,
             matmul_mi300 = 0.48 ~ 0.12,
@@ -188,7 +189,7 @@ constants! {
         "factor on a fused kernel's traffic" in [1.0, 20.0] { traffic_routing_eager = 5.0 ~ 0.5, }
         "GB/s that one processor moves in an unfused operator" in [5.0, 500.0] { unfused_gbs_per_sm = 25.0 ~ 0.4, }
         "passes over the logits" in [1.0, 40.0] {
-            loss_full_passes = 18.0 ~ 0.3,
+            loss_full_passes = 15.0 ~ 0.3,
             loss_fused_passes = 5.0 ~ 0.4,
         }
         "microseconds of idle GPU for each operator" in [0.1, 50.0] {

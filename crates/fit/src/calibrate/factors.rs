@@ -52,7 +52,7 @@ pub const FACTORS: &[Factor] = &[
     factor(("matmul", "Matmul time"), Scope::Time, (0.3, 0.08), scales!(; rates:
         matmul_v100 matmul_a100 matmul_a100_capped matmul_h100
         matmul_h100_capped matmul_b200 matmul_gb200 matmul_b300
-        matmul_gb300 matmul_l40s matmul_low_power matmul_workstation matmul_unthrottled
+        matmul_gb300 matmul_l40s matmul_t4 matmul_low_power matmul_workstation matmul_unthrottled
         matmul_mi300 matmul_mi325 matmul_mi355 matmul_fp32)),
     factor(("shapes", "Time lost to small matmuls and short sequences"), Scope::Relative, (0.0, 0.5),
         scales!(costs: matmul_lost_waves matmul_traffic ramp_keys blackwell_ramp_keys attention_lost_waves

@@ -98,6 +98,9 @@ impl SoftwareFactors {
             let saved = if is_tuned { c.saved_tuned } else { (kernels.saved)(c) };
             ((kernels.traffic)(c), saved, (host.launch_us)(c))
         };
+        // PyTorch's own kernels work out each element's address, so processors bound them too.
+        let gbs_per_sm = cluster.gpu.memory_gbs / f64::from(cluster.gpu.sms);
+        let unfused_slowdown = libm::hypot(1.0, gbs_per_sm / c.unfused_gbs_per_sm);
         let generation = cluster.gpu.architecture;
         let quantised_on_blackwell =
             workload.precision.is_quantised() && generation == Generation::Blackwell;
@@ -133,12 +136,7 @@ impl SoftwareFactors {
         Self {
             expert_traffic: factor(fused_experts, c.fused_experts),
             traffic: traffic * libm::pow(c.progress_pointwise, year - REFERENCE_YEAR),
-            // Such operators work out each element's address, so processors bound them beside memory.
-            unfused_traffic: c.traffic_unfused
-                * libm::hypot(
-                    1.0,
-                    cluster.gpu.memory_gbs / f64::from(cluster.gpu.sms) / c.unfused_gbs_per_sm,
-                ),
+            unfused_traffic: c.traffic_unfused * unfused_slowdown,
             misaligned_logits: !software.compile
                 && (kernels.misaligned_logits || software.model_code == ModelCode::Transformers),
             quantise: if kernels.transformer_engine {
@@ -147,7 +145,7 @@ impl SoftwareFactors {
                 c.quantise_separate
             },
             loss_passes: if software.loss == Loss::Full {
-                c.loss_full_passes
+                c.loss_full_passes * unfused_slowdown
             } else {
                 c.loss_fused_passes
             },

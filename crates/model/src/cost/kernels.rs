@@ -62,7 +62,7 @@ pub struct Device<'a> {
 impl<'a> Device<'a> {
     pub fn new(gpu: &'a Gpu, vboost: bool, constants: &'a Constants) -> Self {
         let c = constants;
-        let share = sustained_share(gpu.class, c) * if vboost { c.vboost_gain } else { 1.0 };
+        let share = sustained_share(gpu, c) * if vboost { c.vboost_gain } else { 1.0 };
         let matmul_rates = std::array::from_fn(|index| {
             let precision = Precision::ALL[index];
             let share = match precision {
@@ -114,7 +114,7 @@ impl<'a> Device<'a> {
 
     /// The factor on the time of a kernel that runs alone for `time`, and so starts at a boosted clock.
     pub fn burst_factor(&self, time: Seconds) -> f64 {
-        let share = sustained_share(self.gpu.class, self.constants);
+        let share = sustained_share(self.gpu, self.constants);
         let still_boosted = 1.0 / (1.0 + time / POWER_LIMIT_DELAY);
         share / (share + self.constants.burst_share * still_boosted * (1.0 - share))
     }
@@ -188,7 +188,7 @@ impl<'a> Device<'a> {
         let ramp = ramp_keys * if core.causal { 1.0 } else { UNMASKED_RAMP_SHARE };
         let flops = core.forward_flops_over(core.span() + ramp);
         self.arithmetic_time(flops, core.precision) * softmax * idle
-            / share.min(1.0 / sustained_share(self.gpu.class, c))
+            / share.min(1.0 / sustained_share(self.gpu, c))
     }
 
     /// Two batched matmuls over every score, masked or not, with `score_passes` trips to memory.
@@ -245,8 +245,8 @@ impl<'a> Device<'a> {
     }
 }
 
-fn sustained_share(class: PowerClass, c: &Constants) -> f64 {
-    match class {
+fn sustained_share(gpu: &Gpu, c: &Constants) -> f64 {
+    match gpu.class {
         PowerClass::V100 => c.matmul_v100,
         PowerClass::A100 => c.matmul_a100,
         PowerClass::A100Capped => c.matmul_a100_capped,
@@ -257,6 +257,7 @@ fn sustained_share(class: PowerClass, c: &Constants) -> f64 {
         PowerClass::B300 => c.matmul_b300,
         PowerClass::Gb300 => c.matmul_gb300,
         PowerClass::L40s => c.matmul_l40s,
+        PowerClass::LowPower if gpu.architecture == Generation::Turing => c.matmul_t4,
         PowerClass::LowPower => c.matmul_low_power,
         PowerClass::Workstation => c.matmul_workstation,
         PowerClass::Unthrottled => c.matmul_unthrottled,

@@ -1,5 +1,6 @@
 //! The time of the optimizer's update, on the GPU or on the host.
 
+use super::factors::factor;
 use super::prices::ParameterCounts;
 use super::{DataParallelGroups, Pricer};
 use crate::units::{Bytes, Flops, Seconds};
@@ -7,6 +8,8 @@ use crate::{Layout, Optimizer, Precision, StatePrecision};
 
 /// Newton-Schulz: five rounds of three matmuls, for each parameter and unit of the matrix's side.
 const MUON_FLOPS: Flops = Flops(30.0);
+/// `host_updates_per_ns` is stated for a host with this many GPUs.
+const USUAL_HOST_GPUS: f64 = 8.0;
 
 impl Pricer<'_> {
     /// To clip and clear the gradients and update the weights.
@@ -20,13 +23,9 @@ impl Pricer<'_> {
         let owned = groups.owned(parameters, layout);
         let unowned_gradients =
             if layout.sharding.shards_gradients() { 0.0 } else { parameters.trained() - owned };
-        let moved = self.factors.optimizer;
-        let update = match workload.state_precision {
-            _ if layout.offload.moves_optimizer() => self.host_update_time(owned),
-            StatePrecision::Bf16 => self.device.memory_time(owned * moved / 2.0),
-            StatePrecision::Fp32 | StatePrecision::Bf16Moments => {
-                self.device.memory_time(owned * moved)
-            }
+        let update = match layout.offload.moves_optimizer() {
+            true => self.host_update_time(owned),
+            false => self.device.memory_time(owned * self.factors.optimizer * self.state_width()),
         };
         let orthogonalising = match workload.optimizer {
             Optimizer::Muon => {
@@ -41,10 +40,17 @@ impl Pricer<'_> {
             + orthogonalising
     }
 
-    /// A host's cores update the parameters of all its GPUs, of which each owns `owned`.
+    /// A host's cores update the parameters of all its GPUs, of which each owns `owned`. Its memory
+    /// bounds that, and a host with fewer GPUs has fewer channels: the square root is an estimate.
     pub(super) fn host_update_time(&self, owned: f64) -> Seconds {
-        let updates = owned * f64::from(self.scenario.cluster.gpus_per_node);
-        Seconds::from_ns(updates / self.constants.host_updates_per_ns)
+        let gpus = f64::from(self.scenario.cluster.gpus_per_node);
+        let rate = self.constants.host_updates_per_ns * (gpus / USUAL_HOST_GPUS).sqrt();
+        Seconds::from_ns(owned * gpus * self.state_width() / rate)
+    }
+
+    /// The bytes of the optimizer's state, over those in FP32.
+    fn state_width(&self) -> f64 {
+        factor(self.scenario.workload.state_precision == StatePrecision::Bf16, 0.5)
     }
 
     /// A step's copies of gradients to the host, and of weights back.
