@@ -11,8 +11,6 @@ const REFERENCE_YEAR: f64 = 2025.0;
 /// The first years in which enough runs measure it, for memory-bound kernels and for attention.
 const EARLIEST_YEAR: f64 = 2022.0;
 const EARLIEST_ATTENTION_YEAR: f64 = 2023.5;
-/// Seven matrices and two norms.
-const LAYER_TENSORS: f64 = 9.0;
 /// bitsandbytes steps each tensor from Python, and waits for its kernel. An estimate.
 const LAUNCHES_PER_TENSOR: f64 = 2.0;
 
@@ -117,19 +115,17 @@ impl SoftwareFactors {
             && workload.has_packed_base()
             && software.model_code == ModelCode::Transformers
             && software.kernels == KernelLibrary::None;
-        // Those who compile a model also ask for the fused AdamW.
-        let fused_optimizer = kernels.fused_optimizer
-            || software.compile
-            || workload.optimizer == Optimizer::AdamW8Bit;
-        let tensors = workload.adapters.map_or(LAYER_TENSORS, |it| 2.0 * it.modules.count());
-        let stepped_apart = if workload.optimizer == Optimizer::AdamW8Bit { tensors } else { 0.0 };
+        let in_8_bits = workload.optimizer == Optimizer::AdamW8Bit;
+        let fused_optimizer = kernels.fused_optimizer || in_8_bits;
+        let adapted_modules =
+            workload.adapters.map_or(0.0, |lora| lora.modules.count().min(LAYER_MATRICES));
+        let tensors = if workload.uses_adapters() { 2.0 * adapted_modules } else { LAYER_MODULES };
+        let stepped_apart = if in_8_bits { tensors } else { 0.0 };
         let layer_launches = c.launches_per_layer_update + stepped_apart * LAUNCHES_PER_TENSOR;
         let bookkeeping = host.step_ms.map_or(Seconds::ZERO, |step_ms| {
             Seconds::from_ms(if cluster.gpus == 1 { c.step_alone_ms } else { step_ms(c) })
                 + f64::from(model.layers) * layer_launches * launch
         });
-        let adapted_modules =
-            workload.adapters.map_or(0.0, |lora| lora.modules.count().min(LAYER_MATRICES));
         let jitter = Seconds::from_ms(c.step_jitter_ms) * f64::from(cluster.gpus).sqrt();
         let only_masks =
             kernels.bounds_only_for_flash && software.attention == AttentionKernel::Cudnn;
@@ -204,7 +200,10 @@ impl SoftwareFactors {
             zero3_traffic: (quirks.zero3_traffic)(c),
             sync_exposed: (profile.overlap.exposed)(c),
             sharded_sync_exposed: (profile.overlap.sharded_exposed)(c),
-            padding_mask_launches: (quirks.padding_mask_launches)(c),
+            padding_mask_launches: match software.attention {
+                AttentionKernel::Unfused => 0.0,
+                _ => (quirks.padding_mask_launches)(c),
+            },
             fuses_routing: !kernels.eager
                 || software.kernels == KernelLibrary::TransformerEngine
                 || (software.kernels == KernelLibrary::Liger && libraries.liger_experts),

@@ -10,6 +10,8 @@ use crate::{Layout, Optimizer, Precision, StatePrecision};
 const MUON_FLOPS: Flops = Flops(30.0);
 /// `host_updates_per_ns` is stated for a host with this many GPUs.
 const USUAL_HOST_GPUS: f64 = 8.0;
+/// Beside Adam's 28 bytes, DeepSpeed moves 8 to scale a gradient and 6 to cast its weight.
+const DEEPSPEED_HOST_TRAFFIC: f64 = 1.5;
 
 impl Pricer<'_> {
     /// To clip and clear the gradients and update the weights.
@@ -45,7 +47,8 @@ impl Pricer<'_> {
     pub(super) fn host_update_time(&self, owned: f64) -> Seconds {
         let gpus = f64::from(self.scenario.cluster.gpus_per_node);
         let rate = self.constants.host_updates_per_ns * (gpus / USUAL_HOST_GPUS).sqrt();
-        Seconds::from_ns(owned * gpus * self.state_width() / rate)
+        let passes = factor(self.profile.state.is_in_deepspeed(), DEEPSPEED_HOST_TRAFFIC);
+        Seconds::from_ns(owned * gpus * self.state_width() * passes / rate)
     }
 
     /// The bytes of the optimizer's state, over those in FP32.

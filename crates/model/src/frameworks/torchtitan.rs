@@ -55,6 +55,7 @@ pub(super) fn profile(release: &Release) -> FrameworkProfile {
             ..base.planned
         },
         kernels: Kernels {
+            fused_optimizer: true,
             few_loss_chunks: true,
             // It runs on nightly builds, which had the kernel before PyTorch 2.9.
             native_norms: release.since(2025, 8),
