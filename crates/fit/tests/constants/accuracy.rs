@@ -101,7 +101,7 @@ fn well_known_results_are_reproduced() {
     check(&["launcher-24.01", "launcher-24.03"], Some("llama2-13b"), 0.08, 0.08);
     check(&["mlperf"], Some("gpt3-175b"), 0.08, 0.08);
     check(&["gcsfuse-1610"], None, 0.08, 0.08);
-    check(&["bionemo-esm2-card"], None, 0.114, 0.13);
+    check(&["bionemo-esm2-card"], None, 0.08, 0.08);
 }
 
 #[test]
