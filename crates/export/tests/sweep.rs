@@ -95,7 +95,7 @@ fn is_so_already(job: &str, input: &str, before: &Export, after: &Export) -> boo
     let is_stated = job.contains(input) || used.is_some_and(|used| used.to_string() == value);
     is_stated
         || match name {
-            "global_batch_tokens" | "packing" => old.workload == new.workload,
+            "global_batch_tokens" | "packing" | "base_weights" => old.workload == new.workload,
             "fp32_gradients" => old.software == new.software,
             "engine" => !old.profile().abilities.fp32_gradients,
             "sharding" => old.cluster.gpus == 1,

@@ -192,4 +192,10 @@ fn the_trainers_configs_are_read() {
         command,
         "model=llama3.1-8b task=lora lora_rank=8 global_batch=64 seq_len=2048 recompute=full sharding=zero3",
     );
+    let adapters = "--lora_target_modules q_proj,v_proj --lora_dropout 0.05 --load_in_8bit";
+    setup(&format!("{command} {adapters}"), "task=lora lora_dropout=0.05 base_weights=int8");
+    for list in ["q_proj,v_proj", "q_proj v_proj"] {
+        let found = setup(&format!("{command} --lora_target_modules {list}"), "");
+        assert_eq!(found.request.get("lora_modules").unwrap().to_string(), "q v");
+    }
 }
