@@ -6,7 +6,7 @@
 use flopcast_data::{catalog, kernel_timings, run_table, sources, sweeps};
 use flopcast_fit::calibrate::{Design, Evidence, RunEvidence, calibrate};
 use flopcast_fit::corpus::{Entry, entries};
-use flopcast_fit::refit::{fit_kernels, fit_runs};
+use flopcast_fit::refit::{fit_kernels, fit_runs, support};
 use flopcast_model::format::percent;
 use flopcast_model::observed::Observed;
 use flopcast_model::statistics::{grouped, mean, median};
@@ -72,7 +72,9 @@ fn main() -> std::io::Result<()> {
         }
         let others: Vec<_> =
             all.iter().copied().filter(|entry| entry.publisher != publisher).collect();
-        let constants = with_published_range(fit_runs(&others, &from_kernels));
+        let coverage = Some(support::coverage(others.iter()).into());
+        let constants =
+            with_published_range(Constants { coverage, ..fit_runs(&others, &from_kernels) });
         let own = METHODS.map(|(_, method)| -> Vec<_> {
             clusters.iter().flat_map(|cluster| method.misses(cluster, &constants)).collect()
         });

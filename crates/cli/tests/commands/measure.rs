@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::common::{flopcast, flopcast_in, number, rows};
+use crate::on_gpu::path_with_checkers;
 use serde_json::Value;
 
 const MEGATRON: &str = "--model llama3-8b --gpu h100-sxm --nodes 4 --target megatron";
@@ -102,6 +103,23 @@ fn logs_come_back_with_no_flags_and_bad_runs_are_named() {
     assert_eq!(rows(&report["runs"]).len(), 4);
     assert!((number(&report["team_factor"]) - 1.2).abs() < 0.03, "{}", report["team_factor"]);
     flopcast_in(here, &format!("measure {MEGATRON} --out runs --force")).refuses("an earlier run");
+}
+
+#[test]
+fn the_real_trainers_log_comes_back() {
+    let folder = tempfile::tempdir().unwrap();
+    let config = r#"{"model_type": "qwen3", "hidden_size": 32, "intermediate_size": 64, "head_dim": 8,
+        "num_hidden_layers": 2, "num_attention_heads": 4, "num_key_value_heads": 2, "vocab_size": 64}"#;
+    fs::write(folder.path().join("config.json"), config).unwrap();
+    let job = "--model config.json --gpu rtx-4090 --gpus 1 --seq-len 64 --global-batch 2";
+    let on_cpu = "--target accelerate --attention cudnn --loss full -- --use_cpu";
+    measure(folder.path(), &format!("{job} --count 1 {on_cpu}"));
+    let mut script = Command::new(folder.path().join("runs/run.sh"));
+    script.current_dir(folder.path()).env("PATH", path_with_checkers()).env("HF_HUB_OFFLINE", "1");
+    let has_run = script.output().unwrap().status.success();
+    assert!(has_run, "{}", fs::read_to_string(folder.path().join("runs/1.log")).unwrap());
+    // A CPU is not the GPU that was forecast.
+    flopcast_in(folder.path(), "calibrate runs --include-suspect").exits(0).prints("from 1 run");
 }
 
 #[test]

@@ -18,6 +18,14 @@ fn scripts() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../scripts")
 }
 
+/// `PATH`, with the real frameworks first.
+pub fn path_with_checkers() -> String {
+    let checkers = Command::new(scripts().join("setup-checkers")).output().unwrap();
+    assert!(checkers.status.success(), "{}", String::from_utf8_lossy(&checkers.stderr));
+    let folder = String::from_utf8(checkers.stdout).unwrap();
+    format!("{}/bin:{}", folder.trim(), std::env::var("PATH").unwrap())
+}
+
 fn configs() -> Map<String, Value> {
     serde_json::from_slice(&std::fs::read(scripts().join("gpu_runs/configs.json")).unwrap())
         .unwrap()
@@ -54,13 +62,10 @@ fn one_failure_stops_no_other_job_and_predict_reads_the_rows() {
     }
     std::fs::write(folder.path().join("configs.json"), Value::from(tiny).to_string()).unwrap();
     std::fs::write(folder.path().join("jobs.csv"), JOBS).unwrap();
-    let checkers = Command::new(scripts().join("setup-checkers")).output().unwrap();
-    assert!(checkers.status.success(), "{}", String::from_utf8_lossy(&checkers.stderr));
-    let checkers = String::from_utf8(checkers.stdout).unwrap();
     let ran = Command::new(scripts().join("on-gpu"))
         .args("--cpu --gpu h100-sxm --out out --jobs jobs.csv --configs configs.json".split(' '))
         .args(["--flopcast", env!("CARGO_BIN_EXE_flopcast")])
-        .env("PATH", format!("{}/bin:{}", checkers.trim(), std::env::var("PATH").unwrap()))
+        .env("PATH", path_with_checkers())
         .current_dir(folder.path())
         .output()
         .unwrap();
