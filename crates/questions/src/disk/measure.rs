@@ -15,9 +15,8 @@ use crate::calibrate::CalibrateQuestion;
 use crate::measure::{Launch, MeasureAnswer, RunList};
 use crate::{Context, Listener, Result, refusal};
 
-/// Logs state these plainly, so one that differs in any is of another run.
-const TELLING_FIELDS: [&str; 7] =
-    ["global_batch", "micro_batch", "seq_len", "tp", "pp", "cp", "ep"];
+/// A log that differs in these is of another run. A layout may be only guessed from a log.
+const TELLING_FIELDS: [&str; 2] = ["global_batch", "seq_len"];
 
 impl Launch {
     pub fn from_typed(
