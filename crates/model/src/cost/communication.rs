@@ -58,11 +58,10 @@ impl Pricer<'_> {
     fn dispatch_time(&self, bytes: Bytes, layout: &Layout) -> Seconds {
         let (c, network) = (self.constants, &self.network);
         let group = network.group(layout.ep, layout.etp);
+        // Its many small messages suit InfiniBand and RoCE better than the clouds' own networks.
+        let slowdown = factor(!self.scenario.cluster.fabric.is_fastest(), c.dispatch_without_rdma);
         if layout.moe_dispatcher == Dispatcher::AllToAll {
             let (near, far) = group.spread(bytes);
-            // Its many small messages suit InfiniBand and RoCE better than the clouds' own networks.
-            let slowdown =
-                factor(!self.scenario.cluster.fabric.is_fastest(), c.dispatch_without_rdma);
             return network.latency(group)
                 + network.scatter_time(
                     near * c.dispatch_link,
@@ -76,7 +75,8 @@ impl Pricer<'_> {
         let reached = |places: f64| occupied_share(places, top_k) / f64::from(top_k);
         let domains = group.domains();
         let link_share = c.fused_dispatch_link * reached(group.size) * (group.size - domains);
-        let network_share = c.fused_dispatch_network * reached(domains) * (domains - 1.0);
+        let network_share =
+            c.fused_dispatch_network * slowdown * reached(domains) * (domains - 1.0);
         network.latency(group.farthest_pair())
             + network.scatter_time(bytes * link_share, bytes * network_share, group)
     }
