@@ -131,18 +131,19 @@ fn zero_divides_the_state_as_its_paper_does() {
 /// Korthikanti et al. 2022, table 2. For GPT-3, 5 a s / h is 5 × 96 × 2048 / 12288 = 80.
 #[test]
 fn a_layer_keeps_34_sbh_and_its_scores() {
-    for (pairs, worked) in [
-        ("gpus=1", 34.0 + 80.0),
-        ("gpus=8 tp=8", 10.0 + 24.0 / 8.0 + 80.0 / 8.0),
-        ("gpus=8 tp=8 sequence_parallel=true", (34.0 + 80.0) / 8.0),
-        ("gpus=8 tp=8 recompute=selective", 10.0 + 24.0 / 8.0),
-        ("gpus=8 tp=8 sequence_parallel=true recompute=selective", 34.0 / 8.0),
-        ("gpus=8 tp=8 recompute=full", 2.0),
+    // With what the layer in its backward pass holds again.
+    for (pairs, worked, recomputed) in [
+        ("gpus=1", 34.0 + 80.0, 0.0),
+        ("gpus=8 tp=8", 10.0 + 24.0 / 8.0 + 80.0 / 8.0, 0.0),
+        ("gpus=8 tp=8 sequence_parallel=true", (34.0 + 80.0) / 8.0, 0.0),
+        ("gpus=8 tp=8 recompute=selective", 10.0 + 24.0 / 8.0, 80.0 / 8.0),
+        ("gpus=8 tp=8 sequence_parallel=true recompute=selective", 34.0 / 8.0, 80.0 / 8.0),
+        ("gpus=8 tp=8 recompute=full", 2.0, 8.0 + 24.0 / 8.0 + 80.0 / 8.0),
     ] {
         let bytes = forecast(GPT3, pairs).memory.activations_gib * GIB;
         // The final norm keeps its input too, split as the residual stream is.
         let final_norm = if pairs.contains("sequence_parallel") { 2.0 / 8.0 } else { 2.0 };
-        assert_same(bytes / SBH, LAYERS * worked + final_norm);
+        assert_same(bytes / SBH, LAYERS * worked + recomputed + final_norm);
     }
 }
 

@@ -4,7 +4,7 @@ mod common;
 
 use common::{forecast, setup};
 use flopcast_data::constants;
-use flopcast_model::{Forecast, GIB};
+use flopcast_model::{Fit, Forecast, GIB, Run, RunRow};
 
 fn assert_near(ours: f64, worked: f64) {
     assert!((ours / worked - 1.0).abs() < 0.02, "{ours} against {worked}");
@@ -114,4 +114,39 @@ fn a_recomputed_expert_layer_keeps_only_its_input() {
     assert_near(freed(&layer) / freed(&activation), values / (8.0 * 768.0));
     // Two of its four all-to-alls run again.
     assert!(layer.time.recompute_s > layer.time.expert_traffic_s / 2.0);
+}
+
+#[test]
+fn ddp_keeps_a_second_copy_of_the_gradients() {
+    let allocated_gib = |gpus: u32| {
+        let job = "model=llama2-7b gpu=b200 framework=pytorch sharding=none micro_batch=1";
+        forecast(&format!("{job} gpus={gpus} global_batch=8")).memory.allocated_gib()
+    };
+    let added_gib = allocated_gib(2) - allocated_gib(1) - constants().workspace_gib;
+    assert_near(added_gib * GIB, 4.0 * 6.738e9);
+}
+
+#[test]
+fn the_stock_trainer_holds_whole_gradients_between_micro_batches() {
+    let allocated_gib = |release: &str| {
+        let job = "model=llama2-7b task=sft gpu=h100-sxm gpus=8 framework=hf-trainer engine=fsdp \
+                   sharding=zero3 micro_batch=1 global_batch=16";
+        forecast(&format!("{job} {release}")).memory.allocated_gib()
+    };
+    assert_near((allocated_gib("date=2026-01") - allocated_gib("")) * GIB, 2.0 * 6.738e9);
+}
+
+#[test]
+fn a_report_is_out_of_memory_only_if_its_open_settings_cannot_save_it() {
+    let fit = |state_precision: &str| {
+        let mut row = RunRow::default();
+        let job = "model=llama2-7b task=sft gpu=h100-sxm gpus=1 framework=other recompute=full";
+        for pair in job.split(' ').chain(["micro_batch=1"]) {
+            let (column, text) = pair.split_once('=').unwrap();
+            row.set(column, text).unwrap();
+        }
+        row.set("state_precision", state_precision).unwrap();
+        Run::new(row, flopcast_data::catalog()).unwrap().forecast(constants()).fit
+    };
+    assert_eq!((fit("fp32"), fit("")), (Fit::Oom, Fit::Tight));
 }

@@ -57,9 +57,9 @@ proptest! {
     }
 
     #[test]
-    fn more_recomputation_never_saves_more(run in any_run()) {
+    fn more_recomputation_never_needs_more(run in any_run()) {
         for ladder in [["none", "selective", "full"], ["none", "per-op", "full"], ["layers:1", "layers:3", "full"]] {
-            let saved = ladder.map(|recompute| forecast(&format!("{run} pp=1 recompute={recompute}")).memory.activations_gib);
+            let saved = ladder.map(|recompute| forecast(&format!("{run} pp=1 recompute={recompute}")).memory.allocated_gib());
             prop_assert!(saved.is_sorted_by(|less, more| *more <= less * SLACK), "{ladder:?}: {saved:?}");
         }
     }

@@ -207,6 +207,10 @@ fn a_batch_in_tokens_has_the_limit_of_one_in_sequences() {
 #[test]
 fn a_layout_over_capacity_leads_only_when_no_other_runs() {
     let job = "model=qwen2.5-72b gpu=b200 task=sft nodes=1 loss=full offload=none";
+    // The GPU is a little too small for a micro batch of two.
+    let pair = plans(&format!("{job} micro_batch=2 recompute=full sharding=zero3")).unwrap();
+    let capacity_gib = pair.best().forecast.memory.needed_gib() / 1.01;
+    let job = &format!("{job} gpu.cuda_total_gib={capacity_gib}");
     let found = plans(job).unwrap();
     assert!(found.plans.iter().all(|plan| plan.forecast.is_within_capacity()));
     let faster = plans(&format!("{job} micro_batch=2")).unwrap();

@@ -18,8 +18,14 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 SEQ_LEN = 256
-MODELS = ("llama", "qwen3-moe")
-METHODS = (("sft", "fp32"), ("sft", "bf16"), ("lora", "fp32"))
+# Model, task and state precision.
+JOBS = (
+    ("llama", "sft", "fp32"),
+    ("llama", "sft", "bf16"),
+    ("llama", "lora", "fp32"),
+    ("qwen3-moe", "sft", "fp32"),
+    ("qwen3-moe", "sft", "bf16"),
+)
 # Vocabulary, attention, micro batch and global batch. Each makes another moment the fullest.
 SHAPES = (
     (16_384, "flash2", 2, 2),
@@ -86,7 +92,9 @@ def build(settings: dict[str, Any], case: dict[str, Any]) -> Any:
         model.enable_input_require_grads()
         names = {name.rpartition(".")[2] for name, _ in model.named_modules()}
         targets = [name for name in names if name.endswith("_proj")]
-        adapters = peft.LoraConfig(r=LORA_RANK, target_modules=f".*({'|'.join(targets)})")
+        adapters = peft.LoraConfig(
+            r=LORA_RANK, target_modules=f".*({'|'.join(targets)})"
+        )
         model = peft.get_peft_model(model, adapters)
     return model
 
@@ -114,15 +122,13 @@ def peak_bytes(model: Any, case: dict[str, Any]) -> int:
 def main() -> None:
     transformers.logging.set_verbosity_error()
     models = json.loads((FOLDER / "models.json").read_text())
-    columns = ("model", "task", "state_precision", "recompute")
-    columns += ("model.vocab", "attention", "micro_batch", "global_batch")
+    columns = ["model", "task", "state_precision", "recompute"]
+    columns += ["model.vocab", "attention", "micro_batch", "global_batch"]
     rows: list[Row] = []
-    for name, method, recompute, shape in itertools.product(
-        MODELS, METHODS, ("none", "full"), SHAPES
-    ):
+    for job, recompute, shape in itertools.product(JOBS, ("none", "full"), SHAPES):
         torch.manual_seed(0)
-        case = dict(zip(columns, (name, *method, recompute, *shape)))
-        peak = peak_bytes(build(models[name], case), case)
+        case: dict[str, Any] = dict(zip(columns, (*job, recompute, *shape)))
+        peak = peak_bytes(build(models[case["model"]], case), case)
         rows.append(case | {"seq_len": SEQ_LEN, "peak_bytes": peak})
     with (FOLDER / "peaks.csv").open("w") as file:
         table = csv.DictWriter(file, list(rows[0]), lineterminator="\n")

@@ -11,8 +11,8 @@ use crate::operators::{Operator, Part};
 use crate::partition::{Partitioner, Stage};
 use crate::units::Bytes;
 use crate::{
-    Cluster, Constants, Doubt, Loss, Memory, Recompute, Run, Scenario, Setup, StatePrecision,
-    StepTime,
+    Cluster, Constants, Doubt, Loss, Memory, Recompute, Run, Scenario, Setup, Sharding,
+    StatePrecision, StepTime,
 };
 
 /// Needed memory over capacity. Between the two, the memory forecast's own error decides.
@@ -269,28 +269,32 @@ impl Run {
         if forecast.fit != Fit::Oom {
             return forecast;
         }
-        let (asked, mut leaner) = (&self.row.request, self.setup.clone());
-        let mut if_it_runs = |is_open: bool, save: fn(&mut Setup)| {
+        let (asked, profile) = (&self.row.request, self.setup.profile());
+        let is_unknown = profile.code == Code::Unknown;
+        // An unsharded script trains its model in whatever format it was loaded in.
+        let is_as_loaded = !profile.is_checked
+            && profile.state.autocasts
+            && self.setup.layout.sharding == Sharding::None;
+        let mut leaner = self.setup.clone();
+        let mut runs_with = |is_open: bool, save: fn(&mut Setup)| {
             is_open.then(|| save(&mut leaner))?;
             Some(leaner.forecast(constants)).filter(|other| other.fit.runs())
         };
-        // A known framework's defaults can be trusted, but for its recomputation.
-        let is_unknown = self.setup.profile().code == Code::Unknown;
-        if_it_runs(asked.layout.recompute.is_none(), |it| it.layout.recompute = Recompute::Full)
-            .or_else(|| {
-                if_it_runs(is_unknown && asked.software.loss.is_none(), |it| {
-                    it.scenario.software.loss = Loss::Chunked;
-                })
+        let has_open_loss = is_unknown && asked.software.loss.is_none();
+        let has_open_state =
+            (is_unknown || is_as_loaded) && asked.workload.state_precision.is_none();
+        let running = runs_with(asked.layout.recompute.is_none(), |it| {
+            it.layout.recompute = Recompute::Full;
+        })
+        .or_else(|| runs_with(has_open_loss, |it| it.scenario.software.loss = Loss::Chunked))
+        .or_else(|| {
+            runs_with(has_open_state, |it| {
+                it.scenario.workload.state_precision = StatePrecision::Bf16;
             })
-            .or_else(|| {
-                if_it_runs(is_unknown && asked.workload.state_precision.is_none(), |it| {
-                    it.scenario.workload.state_precision = StatePrecision::Bf16;
-                })
-            })
-            .map_or(forecast.clone(), |other| Forecast {
-                fit: Fit::Tight,
-                memory: other.memory,
-                ..forecast
-            })
+        });
+        match running {
+            Some(Forecast { memory, .. }) => Forecast { fit: Fit::Tight, memory, ..forecast },
+            None => forecast,
+        }
     }
 }

@@ -74,7 +74,7 @@ fn peaks_match_a_whole_step() {
         error.abs()
     };
     let errors: Vec<f64> = table.deserialize().map(Result::unwrap).map(error).collect();
-    assert_eq!(errors.len(), 48);
-    assert!(errors.iter().sum::<f64>() / 48.0 <= TOLERANCE, "see the errors above");
+    assert_eq!(errors.len(), 40);
+    assert!(errors.iter().sum::<f64>() / 40.0 <= TOLERANCE, "see the errors above");
     assert!(errors.iter().all(|&error| error <= 3.0 * TOLERANCE), "see the errors above");
 }

@@ -159,7 +159,7 @@ impl Pricer<'_> {
         let buffers = gathered
             + new_gradients
             + later.beyond(late_gradients)
-            + self.unreduced_bytes(parameters, layout, pipeline.micro_batches)
+            + self.deferred_bytes(parameters, layout, pipeline.micro_batches)
             + self.gathered_input_bytes(layout)
             + self.dispatch_bytes(layout)
             + owned * self.state.extra
@@ -167,7 +167,7 @@ impl Pricer<'_> {
         let cache = self.cache_bytes(passing + gathered, at_loss.min(in_layer));
         Memory {
             weights_gib: on_device.weights.gib(),
-            gradients_gib: gradients.gib(),
+            gradients_gib: (gradients + self.bucket_bytes(parameters, layout)).gib(),
             optimizer_gib: on_device.optimizer.gib(),
             activations_gib: (kept + working).gib(),
             logits_gib: logits.gib(),

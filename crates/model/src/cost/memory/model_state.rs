@@ -110,23 +110,25 @@ impl Pricer<'_> {
         self.state.frees_gradients && layout.pp == 1 && micro_batches == 1
     }
 
-    /// A second copy of the whole gradients: DDP's buckets, or what FSDP has yet to reduce.
-    pub(super) fn unreduced_bytes(
+    /// DDP copies each gradient into a bucket, which it keeps.
+    pub(super) fn bucket_bytes(&self, parameters: &ParameterCounts, layout: &Layout) -> Bytes {
+        let is_ddp = self.state.frees_gradients && !layout.sharding.shards_gradients();
+        parameters.trained() * f64::from(is_ddp && self.has_replicas(layout)) * self.state.gradient
+    }
+
+    /// The whole gradients that FSDP has yet to reduce, where it waits for the last micro-batch.
+    pub(super) fn deferred_bytes(
         &self,
         parameters: &ParameterCounts,
         layout: &Layout,
         micro_batches: u32,
     ) -> Bytes {
-        let (state, trained) = (&self.state, parameters.trained());
-        if !state.frees_gradients || !self.has_replicas(layout) {
-            return Bytes::ZERO;
-        }
-        if !layout.sharding.shards_gradients() {
-            return trained * state.gradient;
-        }
-        let whole = trained * state.reduced;
-        let has_room = whole.gib() < MOST_DEFERRED_SHARE * self.scenario.cluster.gpu.cuda_total_gib;
-        let defers = self.profile.state.defers_reduction && micro_batches > 1 && has_room;
+        let whole = parameters.trained() * self.state.reduced;
+        let defers = self.profile.state.defers_reduction
+            && layout.sharding.shards_gradients()
+            && self.has_replicas(layout)
+            && micro_batches > 1
+            && whole.gib() < MOST_DEFERRED_SHARE * self.scenario.cluster.gpu.cuda_total_gib;
         if defers { whole } else { Bytes::ZERO }
     }
 
