@@ -51,7 +51,8 @@ proptest! {
     #[test]
     fn more_sharding_never_needs_more_state(run in any_run()) {
         let state = ["none", "zero1", "zero2", "zero3"].map(|sharding| {
-            forecast(&format!("{run} pp=1 sharding={sharding}")).memory.state_gib()
+            // With accumulation, every engine has its gradients at the peak.
+            forecast(&format!("{run} pp=1 global_batch=4194304 sharding={sharding}")).memory.state_gib()
         });
         prop_assert!(state.is_sorted_by(|less, more| *more <= less * SLACK), "{state:?}");
     }

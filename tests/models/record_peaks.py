@@ -116,7 +116,7 @@ def peak_bytes(model: Any, case: dict[str, Any]) -> int:
                 del output
             optimizer.step()
             optimizer.zero_grad()
-    return peak.most
+    return int(peak.most)
 
 
 def main() -> None:
