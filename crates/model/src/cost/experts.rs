@@ -63,8 +63,8 @@ impl Pricer<'_> {
             Generation::Blackwell => gpu.link == Link::Nvlink,
             _ => false,
         };
-        !self.factors.fuses_routing
-            && !(has_kernel && self.scenario.workload.precision >= Precision::Bf16)
+        let takes_it = has_kernel && self.scenario.workload.precision >= Precision::Bf16;
+        !(self.factors.fuses_routing || takes_it)
     }
 
     /// What an expert's gradient moves for each weight. Experts see few tokens each, so it counts.
