@@ -23,6 +23,7 @@ pub struct MeasureQuestion {
 
 /// A job, and how it is started.
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "a question holds only one")]
 pub enum Launch {
     Exported(ExportQuestion),
     /// No target writes it, so the user's own scripts start it.
