@@ -331,10 +331,10 @@ constants! {
     Errors {
         "width of the range, in log time" in [0.001, 1.0] {
             doubt_base = 0.06 ~ 0.5,
-            doubt_host = 0.2 ~ 0.5,
+            doubt_overheads = 0.2 ~ 0.5,
             doubt_traffic = 0.15 ~ 0.5,
             doubt_experts = 0.08 ~ 0.5,
-            doubt_pytorch = 0.08 ~ 0.5,
+            doubt_team_built = 0.08 ~ 0.5,
             doubt_fine_tuning = 0.08 ~ 0.5,
             doubt_uncovered = 0.12 ~ 0.5,
             doubt_uncovered_traffic = 0.3 ~ 0.5,

@@ -66,10 +66,10 @@ impl Setup {
         let fine_tuning = !self.workload.pre_trains() && !self.software.tuned;
         let measured = [
             c.doubt_base,
-            c.doubt_host * overhead_share,
+            c.doubt_overheads * overhead_share,
             c.doubt_traffic * traffic_share,
             c.doubt_experts * f64::from(self.model.is_moe()),
-            c.doubt_pytorch * f64::from(self.is_team_built()),
+            c.doubt_team_built * f64::from(self.is_team_built()),
             c.doubt_fine_tuning * f64::from(fine_tuning),
         ];
         let uncovered = doubts.iter().map(|doubt| {

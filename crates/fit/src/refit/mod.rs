@@ -8,6 +8,7 @@ pub mod support;
 mod trial;
 
 use std::collections::BTreeMap;
+use std::thread;
 
 use flopcast_model::statistics::{grouped, rounded};
 use flopcast_model::{Constants, Evidence, HeldOut, KernelTiming, Prediction};
@@ -43,7 +44,7 @@ pub fn refit(entries: &[Entry], timings: &[KernelTiming]) -> Refit {
 fn cross_validated(
     entries: &[Entry],
     from_kernels: &Constants,
-    fit: impl Fn(&dyn Fn(usize) -> bool) -> Constants,
+    fit: impl Fn(&dyn Fn(usize) -> bool) -> Constants + Sync,
 ) -> Refit {
     let series_folds = folds(entries, Entry::series, SERIES_FOLDS, 1);
     let publisher_folds = folds(entries, |entry| entry.publisher, usize::MAX, 1 + SERIES_FOLDS);
@@ -55,7 +56,11 @@ fn cross_validated(
         Constants { coverage, ..fit(&keeps) }
     };
     // No entry is in fold 0, so the first fit is to all of them.
-    let unranged: Vec<Constants> = (0..fits).map(without).collect();
+    let unranged: Vec<Constants> = thread::scope(|scope| {
+        let without = &without;
+        let fitting: Vec<_> = (0..fits).map(|fold| scope.spawn(move || without(fold))).collect();
+        fitting.into_iter().map(|fold| fold.join().expect("a fit does not panic")).collect()
+    });
     let left_out = entries.iter().zip(&publisher_folds).map(|(entry, &at)| (entry, &unranged[at]));
     let misses = range::misses(left_out);
     let publishers: BTreeMap<usize, &str> =
