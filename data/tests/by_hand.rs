@@ -161,3 +161,27 @@ fn the_first_stage_holds_a_whole_model_of_activations() {
     assert_same(layers_held("", 5), 3.0 * 12.0);
     assert_same(layers_held("global_batch=2", 0), 2.0 * 12.0);
 }
+
+/// Narayanan et al. 2021, section 4.1: each GPU sends bsh / t values to the next node, where a ring
+/// gathers them. Its adapter sends 25 GB/s.
+#[test]
+fn a_stage_sends_a_slice_from_each_tensor_parallel_gpu() {
+    let constants = Constants { send_exposed: 1.0, chunk_ms: 0.0, ..textbook() };
+    let sends_s = |pairs: &str| {
+        let job =
+            setup(&format!("{GPT3} gpus=32 tp=8 pp=4 node_gbps=1600 model.tied=false {pairs}"));
+        job.forecast(&constants).time.pipeline_traffic_s / (2.0 * 32.0)
+    };
+    let bytes = 2.0 * 2048.0 * 12288.0;
+    assert_same(sends_s(""), bytes / 8.0 / 25e9 + bytes * 7.0 / 8.0 / 300e9);
+    assert_same(sends_s("date=2023-06"), bytes / 25e9);
+}
+
+/// At 1 Gbit/s for each GPU, the four messages of a micro-batch's two chunks outlast its compute.
+#[test]
+fn a_stage_goes_no_faster_than_its_link() {
+    let slow = "date=2024-06 gpus=32 tp=8 pp=4 vp=2 fabric=infiniband node_gbps=8";
+    let time = forecast(GPT3, slow).time;
+    let sending_s = 32.0 * 4.0 * (2.0 * 2048.0 * 12288.0) / 0.125e9;
+    assert_within(0.03, time.total_s() - time.bubble_s, sending_s);
+}

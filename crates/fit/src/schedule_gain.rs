@@ -50,3 +50,27 @@ fn are_a_pair(a: &Setup, b: &Setup) -> bool {
     };
     schedule(a) != schedule(b) && without_schedule(a) == without_schedule(b)
 }
+
+#[cfg(test)]
+mod tests {
+    use flopcast_data::{constants, run_table};
+    use flopcast_model::Prediction;
+
+    use super::*;
+
+    /// Qi et al. 2023 time 1F1B, its interleaved form, ZB-1p and ZB-2p for each job.
+    #[test]
+    fn a_common_error_cancels_and_one_schedules_does_not() {
+        let job = run_table().runs.iter().filter(|run| {
+            run.measured().source == "zero-bubble" && run.setup.workload.global_batch == 64
+        });
+        let scored = |run: &'static flopcast_model::Run| {
+            let is_off = run.setup.software.pp_schedule == PipelineSchedule::ZeroBubble2p;
+            let step_time_s = run.measured().step_time_s.unwrap() * if is_off { 2.2 } else { 2.0 };
+            Scored { run, prediction: Prediction { step_time_s, ..run.predict(constants()) } }
+        };
+        let gain = ScheduleGain::of(&job.map(scored).collect::<Vec<_>>()).unwrap();
+        assert_eq!(gain.pairs, 6);
+        assert!((gain.mean_error - 0.05).abs() < 1e-9 && (gain.largest_error - 0.1).abs() < 1e-9);
+    }
+}

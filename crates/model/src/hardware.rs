@@ -37,6 +37,8 @@ choice! {
         H100 = "h100",
         /// Hopper held to 500 W or less.
         H100Capped = "h100-capped",
+        /// Hopper that shares its power with a Grace CPU. On a board of four, each pair has about 680 W.
+        Gh200 = "gh200",
         B200 = "b200",
         Gb200 = "gb200",
         B300 = "b300",

@@ -64,7 +64,7 @@ impl Kernel {
 
     pub fn forecast_s(&self, cluster: &Cluster, constants: &Constants) -> f64 {
         let constants = constants.for_kernels_on(cluster);
-        let device = || Device::new(&cluster.gpu, cluster.vboost, constants);
+        let device = || Device::in_cluster(cluster, constants);
         let time = match *self {
             Self::Matmul { matmul, pass } => device().matmul_time(&matmul, pass),
             Self::Attention { attention, kernel, backward } => {

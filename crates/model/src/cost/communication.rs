@@ -108,17 +108,35 @@ impl Pricer<'_> {
         self.network.send_time(bytes, self.network.group(layout.pp, stage_gpus))
     }
 
+    /// To pass a micro-batch's activations to the next stage.
+    pub(super) fn message_time(&self, layout: &Layout) -> Seconds {
+        let bytes = self.boundary_bytes(layout);
+        if !self.profile.overlap.scatters_sends || layout.sequence_parallel || layout.pp == 1 {
+            return self.stage_send_time(bytes, layout);
+        }
+        self.stage_send_time(bytes / f64::from(layout.tp), layout)
+            + self.network.ring_time(bytes, self.network.group(layout.tp, 1))
+    }
+
     /// What a stage pays in each micro-batch to pass activations on and gradients back, where one
-    /// message takes `message`.
+    /// message takes `message` and the micro-batch `stage`.
     #[inline]
-    pub(super) fn exposed_send_time(&self, pipeline: &Pipeline, message: Seconds) -> Seconds {
+    pub(super) fn exposed_send_time(
+        &self,
+        pipeline: &Pipeline,
+        message: Seconds,
+        stage: Seconds,
+    ) -> Seconds {
         if pipeline.stages == 1 {
             return Seconds::ZERO;
         }
         let (c, sends) = (self.constants, pipeline.sends());
         let overlaps = sends.can_overlap && self.profile.overlap.sends;
         let share = if overlaps { c.send_overlap_exposed } else { c.send_exposed };
-        sends.count * message * share + f64::from(pipeline.chunks) * Seconds::from_ms(c.chunk_ms)
+        let traffic = sends.count * message;
+        // However well they overlap, a stage goes no faster than its link.
+        (traffic * share).max(traffic.beyond(stage))
+            + f64::from(pipeline.chunks) * Seconds::from_ms(c.chunk_ms)
     }
 
     /// After the last backward pass, the stages with a copy of the embedding sum their gradients of it.

@@ -2,7 +2,7 @@
 
 use crate::operators::{Attention, Matmul, Scan};
 use crate::units::{Bytes, BytesPerSecond, Flops, FlopsPerSecond, PassTimes, Seconds};
-use crate::{AttentionKernel, Constants, Generation, Gpu, PowerClass, Precision};
+use crate::{AttentionKernel, Cluster, Constants, Generation, Gpu, PowerClass, Precision};
 
 /// cuBLAS computes large products in tiles of 128 × 256 outputs.
 const TILE_OUTPUTS: f64 = 128.0 * 256.0;
@@ -53,6 +53,8 @@ pub enum MatmulPass {
 pub struct Device<'a> {
     gpu: &'a Gpu,
     constants: &'a Constants,
+    /// The share of its peak that it sustains.
+    sustained: f64,
     /// By [`Precision`].
     matmul_rates: [FlopsPerSecond; Precision::ALL.len()],
     memory_rate: BytesPerSecond,
@@ -61,8 +63,21 @@ pub struct Device<'a> {
 
 impl<'a> Device<'a> {
     pub fn new(gpu: &'a Gpu, vboost: bool, constants: &'a Constants) -> Self {
+        Self::sustaining(sustained_share(gpu, constants), gpu, vboost, constants)
+    }
+
+    /// Under the power limit of its host.
+    pub fn in_cluster(cluster: &'a Cluster, constants: &'a Constants) -> Self {
+        let Cluster { gpu, vboost, gpus_per_node, .. } = cluster;
+        match gpu.class == PowerClass::Gh200 && *gpus_per_node > 1 {
+            true => Self::sustaining(constants.matmul_h100_capped, gpu, *vboost, constants),
+            false => Self::new(gpu, *vboost, constants),
+        }
+    }
+
+    fn sustaining(sustained: f64, gpu: &'a Gpu, vboost: bool, constants: &'a Constants) -> Self {
         let c = constants;
-        let share = sustained_share(gpu, c) * if vboost { c.vboost_gain } else { 1.0 };
+        let share = sustained * if vboost { c.vboost_gain } else { 1.0 };
         let matmul_rates = std::array::from_fn(|index| {
             let precision = Precision::ALL[index];
             let share = match precision {
@@ -89,6 +104,7 @@ impl<'a> Device<'a> {
         Self {
             gpu,
             constants,
+            sustained,
             matmul_rates,
             memory_rate: BytesPerSecond::from_gbs(gpu.memory_gbs) * c.stream_share,
             smallest_kernel: Seconds::from_us(c.kernel_us),
@@ -114,7 +130,7 @@ impl<'a> Device<'a> {
 
     /// The factor on the time of a kernel that runs alone for `time`, and so starts at a boosted clock.
     pub fn burst_factor(&self, time: Seconds) -> f64 {
-        let share = sustained_share(self.gpu, self.constants);
+        let share = self.sustained;
         let still_boosted = 1.0 / (1.0 + time / POWER_LIMIT_DELAY);
         share / (share + self.constants.burst_share * still_boosted * (1.0 - share))
     }
@@ -188,7 +204,7 @@ impl<'a> Device<'a> {
         let ramp = ramp_keys * if core.causal { 1.0 } else { UNMASKED_RAMP_SHARE };
         let flops = core.forward_flops_over(core.span() + ramp);
         self.arithmetic_time(flops, core.precision) * softmax * idle
-            / share.min(1.0 / sustained_share(self.gpu, c))
+            / share.min(1.0 / self.sustained)
     }
 
     /// Two batched matmuls over every score, masked or not, with `score_passes` trips to memory.
@@ -250,7 +266,7 @@ fn sustained_share(gpu: &Gpu, c: &Constants) -> f64 {
         PowerClass::V100 => c.matmul_v100,
         PowerClass::A100 => c.matmul_a100,
         PowerClass::A100Capped => c.matmul_a100_capped,
-        PowerClass::H100 => c.matmul_h100,
+        PowerClass::H100 | PowerClass::Gh200 => c.matmul_h100,
         PowerClass::H100Capped => c.matmul_h100_capped,
         PowerClass::B200 => c.matmul_b200,
         PowerClass::Gb200 => c.matmul_gb200,

@@ -62,7 +62,7 @@ impl<'a> Pricer<'a> {
             scenario,
             constants,
             training,
-            device: Device::new(&cluster.gpu, cluster.vboost, constants),
+            device: Device::in_cluster(cluster, constants),
             network: Network::new(cluster, constants),
             profile,
             factors: SoftwareFactors::new(scenario, &profile, constants),

@@ -80,8 +80,6 @@ impl Pricer<'_> {
     ) -> StepTime {
         let (c, pipeline) = (self.constants, self.scenario.pipeline(layout));
         let micro_batches = f64::from(pipeline.micro_batches);
-        let message = self.stage_send_time(self.boundary_bytes(layout), layout);
-        let sends = self.exposed_send_time(&pipeline, message);
 
         // The slowest stage sets the pace, and the one with most parameters ends the step.
         let (mut slowest, mut slowest_cost) = (MicroBatchTime::default(), &costs[0]);
@@ -97,10 +95,14 @@ impl Pricer<'_> {
                 parameters = &cost.parameters;
             }
         }
-        // It waits while the others fill and drain, so the formula takes their mean time.
+        let message = self.message_time(layout);
+        let sends = self.exposed_send_time(&pipeline, message, slowest.total);
+        // Nothing hides a message while the pipeline fills and drains.
+        let whole_sends = sends.max(pipeline.sends().count * message);
+        // The slowest stage then waits for the others, so the formula takes their mean time.
         let others = all_stages.beyond(slowest.total) / f64::from((pipeline.stages - 1).max(1));
         let passes = slowest.passes(slowest_cost) * (others / slowest.total);
-        let bubble = c.bubble * pipeline.bubble(passes, slowest.total.beyond(others), sends);
+        let bubble = c.bubble * pipeline.bubble(passes, slowest.total.beyond(others), whole_sends);
         let skew = c.chunk_skew_exposed * stages[0].chunk_skew * slowest.total;
 
         let data = self.data_traffic(parameters, groups, layout, &pipeline, slowest.total);

@@ -78,7 +78,7 @@ pub(super) fn profile(release: &Release) -> FrameworkProfile {
             block_hooks: false,
         },
         state: State { scheme: MixedPrecision::Megatron, frees_gradients: false, ..base.state },
-        overlap: Overlap { exposed: |c| c.sync_megatron_exposed, sends: true, ..base.overlap },
+        overlap: Overlap { exposed: |c| c.sync_megatron_exposed, ..base.overlap },
         quirks: Quirks {
             fp32_weight_gradient: |c| c.fp32_weight_gradient,
             padding_mask_launches: |c| c.launches_padding_mask,

@@ -35,7 +35,7 @@ pub(super) fn profile(release: &Release) -> FrameworkProfile {
             step_ms: None,
             block_hooks: false,
         },
-        overlap: Overlap { gradients: false, ..base.overlap },
+        overlap: Overlap { gradients: false, sends: false, scatters_sends: true, ..base.overlap },
         quirks: Quirks::NONE,
         ..core
     }

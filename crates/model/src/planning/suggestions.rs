@@ -94,7 +94,8 @@ fn candidates(
     for offload in scenario.offloads() {
         offer(Remedy::offloading(offload), is_unweighed, &|r| *r = r.with_offload(offload));
     }
-    let boosts = gpu.class == PowerClass::H100 && constants.vboost_gain >= LEAST_GAIN;
+    let boosts = matches!(gpu.class, PowerClass::H100 | PowerClass::Gh200)
+        && constants.vboost_gain >= LEAST_GAIN;
     offer(Remedy::Vboost, boosts, &|r| r.cluster.vboost = Some(true));
     offer(Remedy::FileCache, input.storage == Storage::Bucket, &|r| {
         r.job.storage = Some(Storage::CachedBucket);

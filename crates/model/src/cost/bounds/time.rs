@@ -98,7 +98,7 @@ impl Pricer<'_> {
         chunks: impl Iterator<Item = u32>,
     ) -> impl Iterator<Item = PipelineTerms> {
         let pipeline = self.scenario.pipeline(layout);
-        let message = self.stage_send_time(self.boundary_bytes(layout), layout);
+        let message = self.message_time(layout);
         chunks.map(move |chunks| {
             let pipeline = Pipeline { chunks, ..pipeline };
             let idle = self.constants.bubble.min(1.0) * pipeline.least_bubble();
@@ -106,7 +106,7 @@ impl Pricer<'_> {
             let slots = micro_batches + idle;
             PipelineTerms {
                 slots,
-                sends: self.exposed_send_time(&pipeline, message) * slots,
+                sends: self.exposed_send_time(&pipeline, message, Seconds(f64::INFINITY)) * slots,
                 micro_batches,
             }
         })

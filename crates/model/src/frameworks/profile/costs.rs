@@ -121,8 +121,11 @@ pub struct Overlap {
     pub exposed: Constant,
     /// The same where each micro-batch sends it.
     pub sharded_exposed: Constant,
-    /// Whether an interleaved pipeline computes while it sends.
+    /// Whether a pipeline computes while it sends, where its schedule has other work to do.
     pub sends: bool,
+    /// Whether each tensor parallel GPU sends a slice, which the next stage gathers over its links
+    /// (Narayanan et al. 2021, section 4.1).
+    pub scatters_sends: bool,
 }
 
 /// Slowdowns that this software's runs show, and that no count of work explains. Each is a factor
