@@ -67,7 +67,10 @@ mod tests {
         let scored = |run: &'static flopcast_model::Run| {
             let is_off = run.setup.software.pp_schedule == PipelineSchedule::ZeroBubble2p;
             let step_time_s = run.measured().step_time_s.unwrap() * if is_off { 2.2 } else { 2.0 };
-            Scored { run, prediction: Prediction { step_time_s, ..run.predict(constants()) } }
+            Scored {
+                run,
+                prediction: Prediction { step_time_s, ..Prediction::of(run, constants()) },
+            }
         };
         let gain = ScheduleGain::of(&job.map(scored).collect::<Vec<_>>()).unwrap();
         assert_eq!(gain.pairs, 6);
