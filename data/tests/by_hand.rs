@@ -180,8 +180,8 @@ fn a_stage_sends_a_slice_from_each_tensor_parallel_gpu() {
 /// At 1 Gbit/s for each GPU, the four messages of a micro-batch's two chunks outlast its compute.
 #[test]
 fn a_stage_goes_no_faster_than_its_link() {
-    let slow = "date=2024-06 gpus=32 tp=8 pp=4 vp=2 fabric=infiniband node_gbps=8";
+    let slow = "date=2024-06 gpus=32 tp=8 pp=4 vp=2 fabric=infiniband node_gbps=8 model.tied=false";
     let time = forecast(GPT3, slow).time;
     let sending_s = 32.0 * 4.0 * (2.0 * 2048.0 * 12288.0) / 0.125e9;
-    assert_within(0.03, time.total_s() - time.bubble_s, sending_s);
+    assert_within(0.03, time.total_s() - time.bubble_s - time.stragglers_s, sending_s);
 }

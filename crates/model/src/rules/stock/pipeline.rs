@@ -19,6 +19,11 @@ impl Rules<'_> {
             "pp {pp} is more stages than the {layers} layers",
         )?;
         self.stock(
+            layout.pp == 1 || micro_batches >= self.scenario.pipeline(layout).fewest_micro_batches(),
+            "pp_schedule",
+            "{pp_schedule} needs two micro-batches for each of pp {pp} stages, and a step has {micro_batches}. Lower pp or micro_batch",
+        )?;
+        self.stock(
             layout.pp == 1 || !layout.offload.moves_activations(),
             "offload",
             "offloading activations needs pp 1",
@@ -45,11 +50,6 @@ impl Rules<'_> {
             pp == 1 || required.is_none_or(|chunks| vp == chunks),
             "vp",
             "{pp_schedule} does not run with vp {vp}. Leave vp open",
-        )?;
-        self.stock(
-            pp == 1 || micro_batches >= pipeline.fewest_micro_batches(),
-            "pp_schedule",
-            "{pp_schedule} needs two micro-batches for each of pp {pp} stages, and a step has {micro_batches}. Lower pp or micro_batch",
         )?;
         let known_stages = if pp == 1 {
             stages == Stages::Even
