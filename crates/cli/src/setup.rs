@@ -61,10 +61,18 @@ pub fn argument(field: &Field, section: &'static str) -> Arg {
         .allow_negative_numbers(true);
     // The CSV's spelling works too.
     let argument = if field.name.contains('_') { argument.alias(field.name) } else { argument };
+    let argument = match field.name {
+        "recompute" => argument
+            .visible_alias("gradient-checkpointing")
+            .alias("gradient_checkpointing")
+            .num_args(0..=1)
+            .default_missing_value("full"),
+        _ => argument,
+    };
     match field.kind {
-        Kind::Text if field.name == "model" => argument
-            .value_name("ID|FILE")
-            .help("The model to train: a catalog id, or a Hugging Face config.json or its folder."),
+        Kind::Text if field.name == "model" => argument.value_name("ID|FILE").help(
+            "The model to train: a catalog or Hugging Face id, or a config.json or its folder.",
+        ),
         Kind::Text => argument.value_name("TEXT"),
         Kind::Count | Kind::Amount => argument.value_name("N"),
         Kind::Switch => argument.value_name("BOOL").num_args(0..=1).default_missing_value("true"),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Architecture, Gpu, InputError, Node};
+use crate::{Architecture, Gpu, InputError, Node, names};
 
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
@@ -12,12 +12,21 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    pub fn model(&self, id: &str) -> Result<&Arc<Architecture>, InputError> {
-        find("model", &self.models, |model| &model.id, id)
+    /// By its id, or by the Hugging Face id of one of its checkpoints.
+    pub fn model(&self, name: &str) -> Result<&Arc<Architecture>, InputError> {
+        find("model", &self.models, |model| &model.id, name)
+            .or_else(|unknown| names::model(&self.models, name).ok_or(unknown))
     }
 
-    pub fn gpu(&self, id: &str) -> Result<&Arc<Gpu>, InputError> {
-        find("gpu", &self.gpus, |gpu| &gpu.id, id)
+    /// By its id, or by a name such as `h100` or `RTX 4090`.
+    pub fn gpu(&self, name: &str) -> Result<&Arc<Gpu>, InputError> {
+        find("gpu", &self.gpus, |gpu| &gpu.id, name)
+            .or_else(|unknown| names::gpu(&self.gpus, name).ok_or(unknown))
+    }
+
+    /// A name that is not known stays as it is.
+    pub fn gpu_id<'a>(&'a self, name: &'a str) -> &'a str {
+        self.gpu(name).map_or(name, |gpu| &gpu.id)
     }
 
     pub fn node(&self, id: &str) -> Result<&Arc<Node>, InputError> {

@@ -19,6 +19,7 @@ pub mod frameworks;
 mod hardware;
 mod job;
 mod kernel;
+mod names;
 pub mod observed;
 mod offload;
 pub mod operators;

@@ -252,7 +252,7 @@ pub enum Stages {
 
 /// Implements the text form of an enum of plain words and one `word:N`.
 macro_rules! word_or_number {
-    ($type:ident { $($variant:ident = $word:literal),* ; $numbered:ident = $prefix:literal }) => {
+    ($type:ident { $($variant:ident = $word:literal $(| $alias:literal)*),* ; $numbered:ident = $prefix:literal }) => {
         impl fmt::Display for $type {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 match self {
@@ -266,7 +266,7 @@ macro_rules! word_or_number {
             const KIND: Kind = Kind::Choice(&[$($word,)* concat!($prefix, ":N")]);
 
             fn parse(text: &str) -> Result<Self, String> {
-                $(if spells($word, text) {
+                $(if spells($word, text) $(|| spells($alias, text))* {
                     return Ok(Self::$variant);
                 })*
                 text.split_once(':')
@@ -284,7 +284,8 @@ macro_rules! word_or_number {
 }
 
 word_or_number!(Recompute {
-    None = "none", Selective = "selective", PerOp = "per-op", Full = "full"; Layers = "layers"
+    None = "none" | "false" | "off", Selective = "selective", PerOp = "per-op",
+    Full = "full" | "true" | "on" | "gradient-checkpointing"; Layers = "layers"
 });
 word_or_number!(Stages { Even = "even", Counted = "counted", Balanced = "balanced"; First = "first" });
 

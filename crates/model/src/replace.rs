@@ -60,7 +60,8 @@ impl Request {
     /// The id of the GPU that it names, itself or through its node.
     pub fn named_gpu(&self, catalog: &Catalog) -> Option<String> {
         let of_node = || Some(catalog.node(self.cluster.node.as_ref()?).ok()?.gpu.clone());
-        self.cluster.gpu.as_deref().map(str::to_ascii_lowercase).or_else(of_node)
+        let named = self.cluster.gpu.as_deref().map(|name| catalog.gpu_id(name));
+        named.map(str::to_ascii_lowercase).or_else(of_node)
     }
 
     /// Leaves the price with the GPU of `quote`, the request that it came from, if this has another.

@@ -143,7 +143,7 @@ record! {
         shard_group: Option<u32> => [1, MOST_GPUS],
         /// Whether tensor parallel GPUs also split the norms and residuals.
         sequence_parallel: Option<bool>,
-        /// Activations that are computed again in the backward pass, to save memory.
+        /// Activations that are computed again in the backward pass, to save memory. Full is gradient checkpointing.
         recompute: Option<Recompute>,
         /// Whether tensor parallel traffic overlaps the matmuls.
         tp_overlap: Option<bool>,

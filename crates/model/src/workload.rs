@@ -20,7 +20,7 @@ choice! {
     pub enum Task {
         Pretrain = "pretrain" | "pretraining",
         /// Fine-tuning of every weight.
-        Sft = "sft" | "finetune",
+        Sft = "sft" | "finetune" | "full",
         Lora = "lora",
         /// LoRA on weights frozen in 4 bits.
         Qlora = "qlora",

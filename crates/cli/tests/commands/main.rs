@@ -17,6 +17,7 @@ mod gate;
 mod list;
 mod measure;
 mod model_config;
+mod names;
 mod notebook;
 mod offers;
 mod on_gpu;

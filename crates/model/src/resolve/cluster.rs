@@ -19,7 +19,7 @@ pub(super) fn resolve(
     let asked = &request.cluster;
     let named =
         asked.node.as_deref().map(|id| request.changed("node", catalog.node(id)?)).transpose()?;
-    let gpu = request.changed("gpu", catalog.gpu(gpu_id(asked, named.as_deref())?)?)?;
+    let gpu = request.changed("gpu", catalog.gpu(gpu_id(asked, named.as_deref(), catalog)?)?)?;
     let node = match &named {
         None if !gpu.default_node.is_empty() => {
             Some(request.changed("node", catalog.node(&gpu.default_node)?)?)
@@ -94,8 +94,12 @@ fn own_price(
     Ok(price.filter(|_| quoted.id == gpu.id))
 }
 
-fn gpu_id<'a>(asked: &'a ClusterRequest, node: Option<&'a Node>) -> Result<&'a str, InputError> {
-    match (asked.gpu.as_deref(), node) {
+fn gpu_id<'a>(
+    asked: &'a ClusterRequest,
+    node: Option<&'a Node>,
+    catalog: &'a Catalog,
+) -> Result<&'a str, InputError> {
+    match (asked.gpu.as_deref().map(|name| catalog.gpu_id(name)), node) {
         (Some(gpu), Some(node)) if !gpu.eq_ignore_ascii_case(&node.gpu) => {
             let message = format!(
                 "node {} holds {} GPUs. Name only the node or only the GPU",

@@ -10,7 +10,7 @@ mod workload;
 use std::sync::Arc;
 
 use crate::fields::Record;
-use crate::{Architecture, CUSTOM, Catalog, InputError, Request, Scenario, Setup};
+use crate::{Architecture, CUSTOM, Catalog, InputError, Request, Scenario, Setup, names};
 
 /// What an open field means.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,8 +40,13 @@ impl Request {
         let id = self.workload.model.as_deref().ok_or_else(missing)?;
         let mut model = match catalog.model(id) {
             _ if id == CUSTOM => Architecture { id: CUSTOM.into(), ..Architecture::default() },
-            Ok(model) if self.changes_to("model").next().is_none() => return Ok(model.clone()),
-            found => Architecture::clone(found?),
+            Ok(model) if model.id == id && self.changes_to("model").next().is_none() => {
+                return Ok(model.clone());
+            }
+            Ok(model) => {
+                Architecture { hf_id: names::checkpoint(model, id), ..Architecture::clone(model) }
+            }
+            Err(unknown) => return Err(unknown),
         };
         self.apply_changes("model", &mut model)?;
         Ok(Arc::new(model.completed()?))

@@ -21,10 +21,12 @@ impl ExportQuestion {
         Self { request, target, options, config_changes: Vec::new() }.with_model_of(setup, context)
     }
 
-    /// Takes note of a model that `setup` gives as a path.
+    /// Takes note of a model that `setup` gives by its config.json.
     pub(super) fn with_model_of(mut self, setup: &TypedSetup, context: &Context) -> Result<Self> {
         if let Some(path) = setup.model_path(&context.catalog) {
             local_model::start_from(path, &mut self, &context.catalog)?;
+        }
+        if setup.has_config(&context.catalog) {
             let changed = setup.fields.iter().filter_map(|(name, _)| name.strip_prefix("model."));
             self.config_changes = changed.map(String::from).collect();
         }

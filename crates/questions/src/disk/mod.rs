@@ -2,6 +2,7 @@
 
 mod destination;
 mod export;
+mod hub_cache;
 mod local_model;
 mod measure;
 mod read;

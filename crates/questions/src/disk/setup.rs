@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use flopcast_import::hf::{self, ModelConfig};
-use flopcast_model::{CUSTOM, Catalog, InputError, Request};
+use flopcast_model::{CUSTOM, Catalog, InputError, Request, quoted};
 
-use super::{read_files, read_text};
+use super::{hub_cache, read_files, read_text};
 use crate::input::{Given, Stated};
 use crate::{Context, Listener, Result};
 
@@ -25,24 +25,72 @@ impl TypedSetup {
     /// Reads the files, and pins every field on top of them.
     pub fn given(&self, context: &Context, listener: &mut dyn Listener) -> Result<Given> {
         let files = read_files(&self.files, context, listener)?;
-        let path = self.model_path(&context.catalog);
-        let config = path.map(|path| read_config(path, listener)).transpose()?;
+        let config = self.config(&context.catalog, listener)?;
         let fields = self.fields.iter().filter(|(name, _)| name != "model" || config.is_none());
         let opened = fields.clone().filter(|(_, text)| text.trim().is_empty());
-        let stated = Stated {
+        let mut stated = Stated {
             opened: opened.map(|(name, _)| name.clone()).collect(),
             fields: Request::from_pairs(fields.cloned())?,
             config,
         };
+        if let Some(name) = &mut stated.fields.cluster.gpu
+            && let Ok(gpu) = context.catalog.gpu(name)
+            && !name.eq_ignore_ascii_case(&gpu.id)
+        {
+            listener.note(format!(
+                "the GPU {} is taken as {}, the {}",
+                quoted(name),
+                gpu.id,
+                gpu.name
+            ));
+            name.clone_from(&gpu.id);
+        }
         Given::new(&files, stated, context, listener)
+    }
+
+    fn model(&self) -> Option<&str> {
+        let (_, text) = self.fields.iter().rfind(|(name, _)| name == "model")?;
+        Some(text.trim()).filter(|&text| text != CUSTOM && !text.is_empty())
     }
 
     /// The config.json or folder that the model names. A catalog id wins over a file of its name.
     pub(super) fn model_path(&self, catalog: &Catalog) -> Option<&Path> {
-        let (_, text) = self.fields.iter().rfind(|(name, _)| name == "model")?;
+        let text = self.model()?;
         let path = Path::new(text);
         let names_a_file = path.exists() || text.to_ascii_lowercase().ends_with(".json");
-        (names_a_file && text != CUSTOM && catalog.model(text).is_err()).then_some(path)
+        let is_id = catalog.model(text).is_ok_and(|model| model.id.eq_ignore_ascii_case(text));
+        (names_a_file && !is_id).then_some(path)
+    }
+
+    /// Whether the model's shape comes from a config.json, at a path or in the cache.
+    pub(super) fn has_config(&self, catalog: &Catalog) -> bool {
+        self.model_path(catalog).is_some()
+            || self.model().is_some_and(|name| catalog.model(name).is_err())
+    }
+
+    fn config(
+        &self,
+        catalog: &Catalog,
+        listener: &mut dyn Listener,
+    ) -> Result<Option<ModelConfig>> {
+        if let Some(path) = self.model_path(catalog) {
+            return read_config(path, listener).map(Some);
+        }
+        let Some(id) = self.model() else { return Ok(None) };
+        let Err(mut unknown) = catalog.model(id) else { return Ok(None) };
+        let Some(path) = hub_cache::config_of(id) else {
+            if !id.contains('/') {
+                return Ok(None);
+            }
+            unknown.message += ". No such folder exists, and the Hugging Face cache lacks it. \
+                To put it there, run: hf download ID config.json";
+            return Err(unknown);
+        };
+        listener.note(format!("the model is read from {}", path.display()));
+        let mut config = read_config(&path, listener)?;
+        config.model.hf_id = id.into();
+        config.model.name = id.rsplit('/').next().unwrap_or(id).into();
+        Ok(Some(config))
     }
 }
 
