@@ -1,7 +1,7 @@
 // Runs the page's own WebAssembly module off the main thread. The page first sends the compiled module
 // and the address of its bindings, so the two are always of one release. Questions follow.
 
-// A worker holds all of its files at once. The command line streams larger logs.
+// A worker holds all of its files at once. The command line streams larger ones.
 const LARGEST_MIB = 256;
 const TOO_LARGE = `The page reads ${LARGEST_MIB} MiB at most. Give the start of a log, or use the command line.`;
 const UNREADABLE = "The browser could not read that. Give files, not a folder, and not one that is still being written.";

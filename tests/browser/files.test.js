@@ -41,6 +41,19 @@ pageTest("a dropped config.json becomes the plan's model, and the link carries i
   assert.equal(await figure(linked, "throughput"), await figure(page, "throughput"));
 });
 
+pageTest("a dropped dataset gives the plan its samples, and the link none of its text", async (open) => {
+  const chat = { messages: [{ role: "user", content: SECRET }, { role: "assistant", content: "Quite so. ".repeat(50) }] };
+  const page = await open(SMALL_LINK);
+  await drop(page, "chats.jsonl", `${JSON.stringify(chat)}\n`.repeat(3000));
+  await page.getByText("Dataset of chats: 3,000 samples").waitFor();
+  await page.getByText("Lengths are an estimate").waitFor();
+  await press(page, "Plan with this data");
+  await page.waitForURL(/samples=3000/);
+  assert.match(page.url(), /mean_seq_len=\d+/);
+  const kept = page.url() + (await page.content()) + (await page.evaluate(() => JSON.stringify(localStorage)));
+  assert.ok(!kept.includes(SECRET));
+});
+
 pageTest("a log becomes a check with a plot, and its secrets are kept nowhere", async (open) => {
   const page = await open(SMALL_LINK);
   await press(page, "Open a file");

@@ -14,6 +14,7 @@ use crate::output::Stderr;
 
 const SET: &str = "set";
 const FROM: &str = "from";
+const DATASET: &str = "dataset";
 
 /// Add it to a command with `#[command(flatten)]`, after the command's own flags.
 #[derive(Default)]
@@ -24,12 +25,16 @@ pub struct SetupArgs {
     changes: Vec<String>,
     /// Files that give a setup together.
     files: Vec<PathBuf>,
+    datasets: Vec<PathBuf>,
 }
 
 impl SetupArgs {
     /// Whether no SETUP flag was given.
     pub fn is_empty(&self) -> bool {
-        self.fields.is_empty() && self.changes.is_empty() && self.files.is_empty()
+        self.fields.is_empty()
+            && self.changes.is_empty()
+            && self.files.is_empty()
+            && self.datasets.is_empty()
     }
 
     pub fn typed(&self) -> Result<TypedSetup> {
@@ -40,7 +45,7 @@ impl SetupArgs {
             };
             fields.push((name.trim().into(), text.into()));
         }
-        Ok(TypedSetup { fields, files: self.files.clone() })
+        Ok(TypedSetup { fields, files: self.files.clone(), datasets: self.datasets.clone() })
     }
 
     pub fn request(&self, context: &Context) -> Result<Request> {
@@ -102,6 +107,15 @@ impl clap::Args for SetupArgs {
             .value_parser(clap::value_parser!(PathBuf))
             .action(ArgAction::Append)
             .help("Start from the setup in a launch script, config or log. Repeat it for each file of a job");
+        let dataset = Arg::new(DATASET)
+            .long("data")
+            .value_name("FILE")
+            .value_parser(clap::value_parser!(PathBuf))
+            .action(ArgAction::Append)
+            .help("Count the samples in this JSONL, JSON or CSV, and estimate their mean length");
+        // A command that writes a job has a --data of its own, which may be on another machine.
+        let has_data = command.get_arguments().any(|own| own.get_long() == dataset.get_long());
+        let command = if has_data { command } else { command.arg(dataset) };
         // The last of a repeated flag wins, so a command can be recalled and added to.
         command.arg(from).args(fields).arg(set).args_override_self(true)
     }
@@ -119,6 +133,13 @@ impl clap::FromArgMatches for SetupArgs {
         Ok(Self {
             fields: Request::fields().filter_map(given).collect(),
             files: matches.get_many(FROM).into_iter().flatten().cloned().collect(),
+            datasets: matches
+                .try_get_many(DATASET)
+                .into_iter()
+                .flatten()
+                .flatten()
+                .cloned()
+                .collect(),
             changes: matches.get_many(SET).into_iter().flatten().cloned().collect(),
         })
     }

@@ -1,16 +1,17 @@
-//! One way in for every kind of file: it is told by its start, and a log is read as a stream.
+//! One way in for every kind of file: it is told by its start, and a log or a dataset is streamed.
 
 use std::borrow::Cow;
 
 use flopcast_model::{Catalog, InputError};
 
+use crate::dataset::DatasetReader;
 use crate::launch::{self, LARGEST_LAUNCH_BYTES};
 use crate::log::LogReader;
 use crate::nccl::NcclReader;
 use crate::text::Lines;
 use crate::{Imported, file_error, hf, table};
 
-/// The largest training log or nccl-tests output. They are streamed, in bounded memory.
+/// The largest training log, nccl-tests output or dataset. They are streamed, in bounded memory.
 const LARGEST_LOG_BYTES: u64 = 16 << 30;
 /// The kind of a file is told from this much. Only the whole of a launch config shows that it is one.
 const START_BYTES: usize = LARGEST_LAUNCH_BYTES + 1;
@@ -34,10 +35,12 @@ pub struct Reader {
     /// The start, or all of a table or a model's config.
     held: Vec<u8>,
     output: Output,
+    dataset: Option<DatasetReader>,
 }
 
 #[derive(Clone, Copy)]
 enum Kind {
+    Dataset,
     Runs,
     Model,
     Script,
@@ -61,7 +64,7 @@ impl Reader {
             return Ok(());
         }
         Err(file_error(format!(
-            "it is over {} GiB. Give the start of the log, with its first few hundred steps",
+            "it is over {} GiB. Give the start of the log, with its first few hundred steps, or a part of the dataset",
             LARGEST_LOG_BYTES >> 30
         )))
     }
@@ -77,6 +80,9 @@ impl Reader {
         }
         let size = usize::try_from(self.bytes.max(self.length)).unwrap_or(usize::MAX);
         match self.kind()? {
+            Kind::Dataset => {
+                return self.dataset.iter_mut().try_for_each(|reader| reader.feed(rest));
+            }
             Kind::Runs => table::check_size(size)?,
             Kind::Model => hf::check_size(size)?,
             Kind::Script => launch::check_size(size)?,
@@ -89,13 +95,19 @@ impl Reader {
         Ok(())
     }
 
-    /// The first call tells it, and reads the start of what may be a program's output.
+    /// The first call tells it, and reads the start of what is streamed.
     fn kind(&mut self) -> Result<Kind, InputError> {
         if let Some(kind) = self.kind {
             return Ok(kind);
         }
         refuse_packed(&self.held)?;
-        let kind = match &*text_of(&self.held) {
+        let start = text_of(&self.held);
+        self.dataset = DatasetReader::for_start(&start);
+        if let Some(reader) = &mut self.dataset {
+            reader.feed(without_mark(&self.held))?;
+        }
+        let kind = match &*start {
+            _ if self.dataset.is_some() => Kind::Dataset,
             start if table::is_runs_table(start) => Kind::Runs,
             start if launch::is_script(start) => Kind::Script,
             start if hf::is_config(start) => Kind::Model,
@@ -115,6 +127,7 @@ impl Reader {
             Some(config??.map(|config| Imported::Launch(Box::new(config))))
         };
         let found = match kind {
+            Kind::Dataset => self.dataset.map(|reader| reader.finish().map(Imported::Dataset)),
             Kind::Runs => return table::read_runs(text).map(Imported::Runs),
             Kind::Model => return Ok(Imported::Model(Box::new(hf::read_config(text)?))),
             // A script may quote a log, and a log shows the flags of its command.
@@ -155,7 +168,11 @@ impl Output {
 }
 
 fn text_of(bytes: &[u8]) -> Cow<'_, str> {
-    String::from_utf8_lossy(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes))
+    String::from_utf8_lossy(without_mark(bytes))
+}
+
+fn without_mark(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
 }
 
 /// Names the cause where the first bytes are those of an archive.
@@ -168,17 +185,22 @@ pub fn refuse_packed(start: &[u8]) -> Result<(), InputError> {
     Ok(())
 }
 
+/// What an error says of the datasets that are read.
+pub const DATASET_HINT: &str = "A dataset is JSONL, a JSON list or CSV, whose first row has text, \
+    messages, conversations, prompt and completion, instruction and output, or chosen and rejected";
+
 fn unrecognised(start: &str, is_whole: bool) -> InputError {
     file_error(if !is_whole {
         format!(
-            "it has no step lines or nccl-tests rows, and a launch config may be at most {} MiB",
+            "it has no step lines or nccl-tests rows, and a launch config may be at most {} MiB. {DATASET_HINT}",
             LARGEST_LAUNCH_BYTES >> 20
         )
     } else if start.trim().is_empty() {
         "it is empty".into()
     } else {
-        "nothing in it is recognised. Give a training log with its step lines, nccl-tests output, \
-         a launch script or config, a Hugging Face config.json or a CSV of runs"
-            .into()
+        format!(
+            "nothing in it is recognised. Give a training log with its step lines, nccl-tests output, \
+         a launch script or config, a Hugging Face config.json or a CSV of runs. {DATASET_HINT}"
+        )
     })
 }

@@ -3,6 +3,7 @@
 use flopcast_model::observed::CollectiveTest;
 use flopcast_model::{Request, RunRow};
 
+use crate::dataset::Dataset;
 use crate::hf::ModelConfig;
 use crate::launch::LaunchConfig;
 use crate::log::TrainingLog;
@@ -17,6 +18,7 @@ pub enum Imported {
     Nccl(Vec<CollectiveTest>),
     Launch(Box<LaunchConfig>),
     Runs(Table<RunRow>),
+    Dataset(Dataset),
 }
 
 impl Imported {
@@ -27,6 +29,7 @@ impl Imported {
             Self::Nccl(_) => "nccl",
             Self::Launch(_) => "launch",
             Self::Runs(_) => "runs",
+            Self::Dataset(_) => "dataset",
         }
     }
 
@@ -53,6 +56,8 @@ impl Imported {
                 let first = table.rows.iter().find_map(|row| row.value.as_ref().ok());
                 request = first.map(|row| row.request.clone()).unwrap_or_default();
             }
+            // What it comes to depends on the job's sequence length.
+            Self::Dataset(_) => {}
         }
         request
     }

@@ -1,7 +1,8 @@
-//! Reads model configs, launch configs, logs and run tables for flopcast.
+//! Reads model configs, launch configs, logs, datasets and run tables for flopcast.
 //!
 //! [`read`] and [`Reader`] tell a file's kind from its contents. Nothing is ever executed.
 
+pub mod dataset;
 mod file;
 pub mod hf;
 mod imported;
@@ -17,7 +18,7 @@ mod text;
 
 use flopcast_model::InputError;
 
-pub use file::{Reader, read, refuse_packed};
+pub use file::{DATASET_HINT, Reader, read, refuse_packed};
 pub use imported::Imported;
 pub use launch::LaunchConfig;
 pub use log::TrainingLog;

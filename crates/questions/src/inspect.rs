@@ -1,5 +1,6 @@
 //! What was read from a user's file, as JSON and for people.
 
+use flopcast_import::dataset::Dataset;
 use flopcast_import::{FileSetup, Imported, TrainingLog};
 use flopcast_model::fields::{Record, Value};
 use flopcast_model::observed::{CollectiveTest, Observed, Timing};
@@ -8,7 +9,7 @@ use flopcast_report::Table;
 use serde::Serialize;
 use serde_json::{Map, json};
 
-use crate::input::File;
+use crate::input::{File, dataset};
 use crate::{Answer, Context, Document, Json, Medium, Result, Section};
 
 /// A file's contents, without any of its own text.
@@ -96,6 +97,14 @@ impl Inspection {
                 shown.notes = format::shortened(errors.collect());
                 shown.unresolved.clone_from(&table.ignored_columns);
             }
+            Imported::Dataset(data) => {
+                shown.title = dataset::title(data);
+                for (label, _, tokens) in lengths(data) {
+                    shown.figures.row([label.into(), format::counted(tokens, "token")]);
+                }
+                shown.notes.push(dataset::precision(data.form).into());
+                shown.notes.extend(data.skipped());
+            }
         }
         shown
     }
@@ -110,6 +119,16 @@ impl Inspection {
             notes,
         }
     }
+}
+
+/// Each with its label and its JSON key.
+fn lengths(dataset: &Dataset) -> [(&'static str, &'static str, f64); 4] {
+    [
+        ("Mean length", "mean_tokens", dataset.limited_to(None).mean_tokens),
+        ("Median", "median_tokens", dataset.lengths.quantile(0.5)),
+        ("99% are within", "p99_tokens", dataset.lengths.quantile(0.99)),
+        ("Longest", "longest_tokens", dataset.lengths.longest),
+    ]
 }
 
 fn values_table(values: Vec<(impl Into<String>, Value)>) -> Table {
@@ -221,6 +240,13 @@ fn inspection_json(imported: &Imported) -> serde_json::Value {
         }
         Imported::Runs(table) => {
             json!({ "rows": table.rows.len(), "bad_rows": table.rows.iter().filter(|row| row.value.is_err()).count() })
+        }
+        Imported::Dataset(data) => {
+            let mut fields = json!({ "form": data.form.name(), "samples": Value::Number(data.lengths.samples()), "skipped_rows": Value::Number(data.skipped_rows) });
+            for (_, key, tokens) in lengths(data) {
+                fields[key] = json!(Value::Number(tokens));
+            }
+            fields
         }
     };
     merged(

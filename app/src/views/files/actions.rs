@@ -46,7 +46,7 @@ pub fn ReadingActions(reading: Reading) -> impl IntoView {
 fn IntoNotebook(reading: Reading) -> impl IntoView {
     let workspace = expect_context::<Workspace>();
     let asking_cell = expect_context::<OpenFiles>().asking_cell();
-    let Reading { for_cell, cells, with_model, .. } = reading;
+    let Reading { for_cell, cells, with_model, with_data, .. } = reading;
     if let Some(key) = asking_cell.filter(|_| !for_cell.is_empty()) {
         let ways = WAYS_TO_CHECK.into_iter().zip(for_cell).map(|((label, class), check)| {
             let act = move || workspace.refill(key, Cell::Check(check.clone()));
@@ -57,9 +57,10 @@ fn IntoNotebook(reading: Reading) -> impl IntoView {
         let has_check = cells.iter().any(|cell| matches!(cell, Cell::Check(_)));
         let label = if has_check { "Check this run" } else { "Plan this setup" };
         view! { <Finish label act=move || workspace.insert(None, cells.clone()) /> }.into_any()
-    } else if let Some(request) = with_model {
+    } else if let Some(request) = with_data.clone().or(with_model) {
+        let label = if with_data.is_some() { "Plan with this data" } else { "Plan this model" };
         let act = move || replace_plan(workspace, request.clone());
-        view! { <Finish label="Plan this model" act /> }.into_any()
+        view! { <Finish label act /> }.into_any()
     } else {
         ().into_any()
     }

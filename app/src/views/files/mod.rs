@@ -14,8 +14,8 @@ use crate::workers::Live;
 
 pub use open_files::OpenFiles;
 
-const KINDS: &str = "Drop a model's config.json, a training log, a launch script, nccl-tests \
-    output, a CSV of runs, a profile or a notebook anywhere on the page.";
+const KINDS: &str = "Drop a model's config.json, a dataset, a training log, a launch script, \
+    nccl-tests output, a CSV of runs, a profile or a notebook anywhere on the page.";
 
 /// The body of the dialog: a place to give files, and then what they hold.
 #[component]
@@ -66,7 +66,7 @@ fn FileChooser() -> impl IntoView {
                     event.target().set_value("");
                 }
             />
-            <small>"It is read in this browser. Only its setup and timings are kept."</small>
+            <small>"It is read in this browser. Only its setup, counts and timings are kept."</small>
         </div>
     }
 }

@@ -9,6 +9,7 @@ mod calendar;
 mod calibrate;
 mod check;
 mod clusters;
+mod datasets;
 mod edited_exports;
 mod examples;
 mod export;

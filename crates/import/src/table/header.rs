@@ -5,7 +5,7 @@ use flopcast_model::{InputError, quoted};
 
 use super::table_error;
 
-const SEPARATORS: [char; 3] = [',', ';', '\t'];
+pub(crate) const SEPARATORS: [char; 3] = [',', ';', '\t'];
 /// Titles and export details above a table are a few lines.
 const LINES_SEARCHED: usize = 50;
 /// Spreadsheets stop at 16,384 columns.
@@ -102,7 +102,7 @@ impl Header {
     }
 }
 
-pub(super) fn reader(text: &str, separator: char) -> csv::Reader<&[u8]> {
+pub(crate) fn reader(text: &str, separator: char) -> csv::Reader<&[u8]> {
     let mut builder = csv::ReaderBuilder::new();
     builder.has_headers(false).flexible(true).delimiter(separator as u8);
     builder.from_reader(text.as_bytes())

@@ -9,6 +9,7 @@ mod sheet;
 
 use flopcast_model::InputError;
 
+pub(crate) use header::{SEPARATORS, reader as csv_reader};
 pub use models::add_models;
 pub use runs::{is_runs_table, read_runs, read_setups};
 

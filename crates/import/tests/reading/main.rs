@@ -2,6 +2,7 @@
 //! formats, with made-up figures.
 
 mod configs;
+mod datasets;
 mod launch;
 mod logs;
 mod nccl;

@@ -5,7 +5,7 @@ use crate::frameworks::planned_precision;
 use crate::options::*;
 use crate::request::MOST_SEQUENCES;
 use crate::{
-    Architecture, Cluster, FrameworkProfile, InputError, ModelKind, Request, Workload,
+    Architecture, Catalog, Cluster, FrameworkProfile, InputError, ModelKind, Request, Workload,
     WorkloadRequest,
 };
 
@@ -57,6 +57,21 @@ pub(super) fn resolve(
         image_tokens,
         train_tower: asked.train_tower.unwrap_or(false),
     })
+}
+
+impl Request {
+    pub fn task(&self) -> Result<Task, InputError> {
+        task(&self.workload)
+    }
+
+    /// The tokens at which a sample is cut, whatever the cluster. A stream cuts none.
+    pub fn sample_limit(&self, catalog: &Catalog) -> Result<Option<u32>, InputError> {
+        // Some questions choose the model themselves.
+        let (model, task) = (self.architecture(catalog).unwrap_or_default(), self.task()?);
+        let seq_len = self.workload.seq_len.unwrap_or_else(|| usual_seq_len(&model, task));
+        let (packing, _) = packing(&self.workload, &model, task, seq_len)?;
+        Ok((packing != Packing::Stream).then_some(seq_len))
+    }
 }
 
 /// A setting of the adapters asks for LoRA, and is refused under a task that has none.

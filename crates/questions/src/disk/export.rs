@@ -17,7 +17,7 @@ impl ExportQuestion {
         context: &Context,
         listener: &mut dyn Listener,
     ) -> Result<Self> {
-        let request = setup.request(context, listener)?;
+        let request = setup.request_on(&options.data, context, listener)?;
         Self { request, target, options, config_changes: Vec::new() }.with_model_of(setup, context)
     }
 

@@ -26,7 +26,8 @@ impl Launch {
         context: &Context,
         listener: &mut dyn Listener,
     ) -> Result<Self> {
-        match Self::new(setup.request(context, listener)?, target, options, context)? {
+        let request = setup.request_on(&options.data, context, listener)?;
+        match Self::new(request, target, options, context)? {
             Self::Exported(export) => export.with_model_of(setup, context).map(Self::Exported),
             own => Ok(own),
         }

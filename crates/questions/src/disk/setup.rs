@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use flopcast_import::hf::{self, ModelConfig};
+use flopcast_import::{DATASET_HINT, Imported};
 use flopcast_model::{CUSTOM, Catalog, InputError, Request, quoted};
 
-use super::{hub_cache, read_files, read_text};
-use crate::input::{Given, Stated};
-use crate::{Context, Listener, Result};
+use super::{hub_cache, is_same, read_file, read_files, read_text};
+use crate::input::{File, Given, Stated};
+use crate::{Context, Listener, Result, refusal};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TypedSetup {
@@ -15,6 +16,8 @@ pub struct TypedSetup {
     pub fields: Vec<(String, String)>,
     /// Files that give a setup together.
     pub files: Vec<PathBuf>,
+    /// Files of training data.
+    pub datasets: Vec<PathBuf>,
 }
 
 impl TypedSetup {
@@ -24,7 +27,44 @@ impl TypedSetup {
 
     /// Reads the files, and pins every field on top of them.
     pub fn given(&self, context: &Context, listener: &mut dyn Listener) -> Result<Given> {
-        let files = read_files(&self.files, context, listener)?;
+        let data = read_files(&self.datasets, context, listener)?;
+        if let Some(File { name, .. }) = data.iter().find(|file| !is_dataset(file)) {
+            return Err(refusal(format!("{name} holds no training data. {DATASET_HINT}")));
+        }
+        self.given_beside(data, context, listener)
+    }
+
+    /// The request of a job that will train on `data`. That is read where it is a dataset on this
+    /// machine. Only the job has to read it, so a failure here is a warning.
+    pub(super) fn request_on(
+        &self,
+        data: &str,
+        context: &Context,
+        listener: &mut dyn Listener,
+    ) -> Result<Request> {
+        let (path, mut files) = (Path::new(data), Vec::new());
+        let has_ending =
+            |ending: &str| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(ending));
+        let is_given = self.files.iter().any(|file| is_same(file, path));
+        if path.is_file()
+            && !is_given
+            && ["jsonl", "json", "csv", "tsv"].into_iter().any(has_ending)
+        {
+            match read_file(path, context, listener) {
+                Ok(file) => files.extend(Some(file).filter(is_dataset)),
+                Err(error) => listener.warn(format!("the samples are not counted. {error}")),
+            }
+        }
+        self.given_beside(files, context, listener)?.request(context)
+    }
+
+    fn given_beside(
+        &self,
+        mut files: Vec<File>,
+        context: &Context,
+        listener: &mut dyn Listener,
+    ) -> Result<Given> {
+        files.extend(read_files(&self.files, context, listener)?);
         let config = self.config(&context.catalog, listener)?;
         let fields = self.fields.iter().filter(|(name, _)| name != "model" || config.is_none());
         let opened = fields.clone().filter(|(_, text)| text.trim().is_empty());
@@ -92,6 +132,10 @@ impl TypedSetup {
         config.model.name = id.rsplit('/').next().unwrap_or(id).into();
         Ok(Some(config))
     }
+}
+
+fn is_dataset(file: &File) -> bool {
+    matches!(file.contents, Imported::Dataset(_))
 }
 
 fn read_config(path: &Path, listener: &mut dyn Listener) -> Result<ModelConfig> {

@@ -12,6 +12,7 @@ use flopcast_import::{Imported, Merged, overruled};
 use flopcast_model::{Catalog, InputError, Request};
 
 use super::File;
+use super::dataset::fill_from_data;
 use crate::{Context, Listener, Result, refusal};
 
 /// The user's own fields, such as flags or a form's.
@@ -66,7 +67,14 @@ impl Given {
         opened.iter().try_for_each(|name| merged.request.set(name, ""))?;
         merged.request = fields.over(merged.request);
 
-        let completed = merged.over(Request::default(), &context.catalog)?;
+        let mut completed = merged.over(Request::default(), &context.catalog)?;
+        let before = completed.clone();
+        fill_from_data(files, &mut completed, &context.catalog, listener)?;
+        for (name, value) in completed.values() {
+            if before.get(&name).is_none() && !opened.contains(&name) {
+                merged.request.set(&name, &value.to_string())?;
+            }
+        }
         files.iter().for_each(|file| file.report_setup(&completed, listener));
         Ok(Self {
             merged,

@@ -1,6 +1,7 @@
 //! What the user brings: files, a setup, and the measured runs that the two make together.
 
 mod bounds;
+pub(crate) mod dataset;
 mod encoding;
 mod file;
 mod given;

@@ -51,6 +51,8 @@ pub struct Reading {
     pub notebook: Option<Notebook>,
     /// The user's request with the model of a config.
     pub with_model: Option<Request>,
+    /// The same, with the samples and the mean length of a dataset.
+    pub with_data: Option<Request>,
     /// A plan for each job that launch files describe, and a check for each log.
     pub cells: Vec<Cell>,
     /// For the check cell that asked for a log: that check under the cell's fields, and then under
@@ -89,6 +91,7 @@ impl Question for ReadQuestion {
             ]
             .concat(),
         };
+        sections.extend(plans::of_data(&dropped, context, &mut reading)?);
         sections.extend(measured::networks(&dropped, context));
         let job = dropped.job(dropped.launch_files(), Stated::default(), context)?;
         let stated =

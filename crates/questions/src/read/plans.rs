@@ -1,11 +1,13 @@
-//! Launch scripts and configs as plans: one for all the files of a job.
+//! Launch scripts, configs and datasets as plans: one for all the files of a job.
 
 use flopcast_fit::check::{Borrowed, is_on_hardware_of};
+use flopcast_import::Imported;
 use flopcast_model::{Catalog, Request};
 use flopcast_notebook::{Cell, PlanCell};
 
 use super::{Dropped, Reading};
 use crate::input::Stated;
+use crate::input::dataset::fill_from_data;
 use crate::{Context, Result, Section};
 
 /// Files that contradict each other are of different jobs, and get a plan each.
@@ -23,7 +25,8 @@ pub fn of_launch_files(
     }
     for parts in files.chunks(if dropped.is_one_job { files.len().max(1) } else { 1 }) {
         let given = job(parts)?.beside_plan(dropped.plan.clone());
-        let (request, borrowed) = given.job(&context.catalog)?;
+        let (mut request, borrowed) = given.job(&context.catalog)?;
+        fill_from_data(&dropped.files, &mut request, &context.catalog, &mut notes)?;
         notes.extend(borrowing_notes(&request, &borrowed, &dropped.plan, &context.catalog));
         let unsettled = given.unsettled(&request);
         notes.extend(unsettled.iter().map(|error| format!("{error} in the new cell.")));
@@ -31,6 +34,23 @@ pub fn of_launch_files(
     }
     notes.dedup();
     Ok(vec![Section::new("The setup").list(notes)])
+}
+
+/// A dataset with no launch file is for the open plan, whose own length it replaces.
+pub fn of_data(
+    dropped: &Dropped,
+    context: &Context,
+    reading: &mut Reading,
+) -> Result<Option<Section>> {
+    if !dropped.has(|file| matches!(file, Imported::Dataset(_))) || !reading.cells.is_empty() {
+        return Ok(None);
+    }
+    let (mut request, mut warnings) = (dropped.plan.clone(), Vec::new());
+    (request.job.tokens, request.job.samples) = (None, None);
+    (request.workload.mean_seq_len, request.workload.real_token_share) = (None, None);
+    fill_from_data(&dropped.files, &mut request, &context.catalog, &mut warnings)?;
+    reading.with_data = Some(request);
+    Ok(Some(Section::new("In your plan").list(warnings)))
 }
 
 /// What `request` took from the user's plan, and what it could not.

@@ -250,3 +250,14 @@ fn what_the_plan_lends_to_a_run_is_marked_and_blames_no_one() {
     assert!(text.contains("| model llama3-8b, gpus 8 |"), "{text}");
     assert!(reading.document.sections.iter().all(|section| section.title != "Slow runs"));
 }
+
+#[test]
+fn a_dataset_replaces_the_length_of_the_open_plan_and_leaves_no_text() {
+    let row = format!("{{\"input_ids\": {:?}, \"note\": \"private\"}}\n", [1; 300]);
+    let data = upload("ids.jsonl", row.repeat(50));
+    let job = "model=qwen3-8b task=lora gpu=l40s gpus=1 seq_len=256";
+    let reading = read(&[&data], &request(&format!("{job} tokens=100B mean_seq_len=9")), false);
+    assert!(reading.document.to_text().contains("50 samples (100.0%) would be cut"));
+    assert!(!format!("{reading:?}").contains("private"));
+    assert_eq!(reading.with_data, Some(request(&format!("{job} samples=50 mean_seq_len=256"))));
+}

@@ -1,0 +1,72 @@
+//! `--data` with a file of training data.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::common::{flopcast_in, number, with_files};
+
+const JOB: &str = "--model qwen3-0.6b --task lora --gpu l40s --gpus 1";
+
+/// 900 samples of 100 tokens, and 100 of 3,000.
+fn token_ids() -> String {
+    let rows =
+        |tokens, count| format!("{}\n", json!({ "input_ids": vec![1; tokens] })).repeat(count);
+    rows(100, 900) + &rows(3000, 100)
+}
+
+fn chats() -> String {
+    let turn = |role| json!({ "role": role, "content": "A private matter. ".repeat(20) });
+    format!("{}\n", json!({ "messages": [turn("user"), turn("assistant")] })).repeat(2000)
+}
+
+#[test]
+fn the_data_fills_what_no_flag_gives() {
+    let ids = token_ids();
+    let plan = |flags| {
+        let command = format!("plan {JOB} --seq-len 1000 --epochs 2 --top 1 --json {flags}");
+        with_files(&[("ids.jsonl", &ids)], &command).exits(0)
+    };
+    for (with_data, typed) in [
+        ("--data ids.jsonl", "--samples 1000 --mean-seq-len 190"),
+        ("--from ids.jsonl --data ids.jsonl", "--samples 2000 --mean-seq-len 190"),
+        ("--data ids.jsonl --mean-seq-len 500", "--samples 1000 --mean-seq-len 500"),
+        ("--data ids.jsonl --tokens 1M", "--tokens 1M --mean-seq-len 190"),
+    ] {
+        let read = plan(with_data);
+        assert!(read.stderr.contains("(10.0%) would be cut"), "{}", read.stderr);
+        assert_eq!(read.json()["plans"], plan(typed).json()["plans"], "{with_data}");
+    }
+}
+
+#[test]
+fn chats_are_an_estimate_and_none_of_their_text_is_shown_or_exported() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("chats.jsonl"), chats()).unwrap();
+    let read = flopcast_in(folder.path(), "inspect chats.jsonl --json").exits(0);
+    assert_eq!(number(&read.json()["samples"]), 2000.0);
+    let export =
+        format!("export --target accelerate {JOB} --data chats.jsonl --epochs 2 --out job");
+    let exported = flopcast_in(folder.path(), &export).exits(0);
+    assert!(exported.stderr.contains("an estimate"), "{}", exported.stderr);
+    let script = fs::read_to_string(folder.path().join("job/train.sh")).unwrap();
+    assert!(script.contains("--samples 2000"), "{script}");
+    assert!(![read.stdout, exported.stdout, exported.stderr, script].concat().contains("private"));
+}
+
+#[test]
+fn data_that_does_not_suit_is_named() {
+    let files = [
+        ("chats.jsonl", &*chats()),
+        ("ids.jsonl", &token_ids()),
+        (
+            "run.sh",
+            "#!/bin/sh\ntorchrun pretrain_gpt.py --num-layers 2 --hidden-size 64 --micro-batch-size 1",
+        ),
+    ];
+    let plan = |flags| with_files(&files, &format!("plan {JOB} --top 1 {flags}"));
+    assert!(plan("--data chats.jsonl --task dpo").stderr.contains("Give the task lora"));
+    plan("--data chats.jsonl --data ids.jsonl").refuses("Give one kind");
+    plan("--data run.sh").refuses("holds no training data");
+    plan("--data absent.jsonl").refuses("cannot read absent.jsonl");
+}

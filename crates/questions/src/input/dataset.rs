@@ -1,0 +1,90 @@
+//! What the user's training data says of a job.
+
+use flopcast_import::Imported;
+use flopcast_import::dataset::{Dataset, Form, Limited};
+use flopcast_model::{Catalog, Request, Task, format};
+
+use super::File;
+use crate::{Listener, Result, refusal};
+
+/// Fills the samples and their mean length from the datasets among `files`, where they are open.
+pub fn fill_from_data(
+    files: &[File],
+    request: &mut Request,
+    catalog: &Catalog,
+    listener: &mut dyn Listener,
+) -> Result<()> {
+    let Some(dataset) = joined(files, listener)? else { return Ok(()) };
+    let (limit, task) = (request.sample_limit(catalog)?, request.task()?);
+    let Limited { samples, mean_tokens, too_long } = dataset.limited_to(limit);
+    let (count, form) = (dataset.lengths.samples(), dataset.form);
+    let (job, workload) = (&mut request.job, &mut request.workload);
+    let mut taken = Vec::new();
+    if job.tokens.or(job.samples).is_none() {
+        job.samples = Some(samples);
+        taken.push(format!("samples {}", format::whole(samples)));
+    }
+    if workload.mean_seq_len.or(workload.real_token_share).is_none() {
+        workload.mean_seq_len = Some(mean_tokens);
+        taken.push(format!("mean_seq_len {}", format::whole(mean_tokens)));
+    }
+    let taken = if taken.is_empty() { "nothing".into() } else { taken.join(" and ") };
+    listener.note(format!("{}. Taken from it: {taken}. {}", title(&dataset), precision(form)));
+    if let Some(limit) = limit.filter(|_| too_long > 0.0) {
+        listener.warn(format!(
+            "About {} ({}) would be cut at the seq_len of {}, and {}. The longest has about {} tokens.",
+            format::counted(too_long, "sample"),
+            format::percent(too_long / count),
+            format::whole(limit),
+            if form == Form::Text { "the rest counted as further samples" } else { "the rest lost" },
+            format::whole(dataset.lengths.longest),
+        ));
+    }
+    let fitting_task = match form {
+        Form::Preferences => (task != Task::Dpo).then_some("dpo"),
+        Form::Chats | Form::Completions => {
+            matches!(task, Task::Pretrain | Task::Dpo).then_some("lora, qlora or sft")
+        }
+        Form::Text | Form::TokenIds => None,
+    };
+    if let Some(fitting) = fitting_task {
+        let form = form.name();
+        listener.warn(format!(
+            "The data holds {form}, and the task is {task}. Give the task {fitting}."
+        ));
+    }
+    Ok(())
+}
+
+/// `Dataset of chats: 200,000 samples`
+pub fn title(dataset: &Dataset) -> String {
+    let samples = format::counted(dataset.lengths.samples(), "sample");
+    format!("Dataset of {}: {samples}", dataset.form.name())
+}
+
+pub fn precision(form: Form) -> &'static str {
+    match form {
+        Form::TokenIds => "Lengths are counted from the ids.",
+        _ => "Lengths are an estimate, made without the model's tokenizer.",
+    }
+}
+
+/// Several files are the shards of one dataset.
+fn joined(files: &[File], listener: &mut dyn Listener) -> Result<Option<Dataset>> {
+    let mut all: Option<Dataset> = None;
+    for File { name, contents } in files {
+        let Imported::Dataset(shard) = contents else { continue };
+        if let Some(skipped) = shard.skipped() {
+            listener.warn(format!("{name}: {skipped}"));
+        }
+        let all = all.get_or_insert(Dataset { form: shard.form, ..Dataset::default() });
+        if all.form != shard.form {
+            let (own, other) = (shard.form.name(), all.form.name());
+            return Err(refusal(format!(
+                "{name} holds {own}, and an earlier file {other}. Give one kind"
+            )));
+        }
+        all.lengths.join(&shard.lengths);
+    }
+    Ok(all)
+}
