@@ -1,8 +1,6 @@
 //! Which of a row's columns make its sample. The names are those of TRL's dataset formats, and of
 //! the Alpaca and ShareGPT formats as LLaMA-Factory reads them.
 
-use flopcast_model::fields::spells;
-
 /// What a chat template puts around a message, as ChatML and Llama 3's do.
 const TOKENS_AROUND_TURN: f64 = 5.0;
 
@@ -54,7 +52,8 @@ impl Column {
             (Column::Context, &["system", "system_prompt", "context", "history", "tools"]),
             (Column::TokenIds, &["input_ids"]),
         ];
-        let found = NAMES.iter().find(|(_, names)| names.iter().any(|own| spells(own, name)));
+        let is_name = |own: &&str| own.eq_ignore_ascii_case(name.trim_ascii());
+        let found = NAMES.iter().find(|(_, names)| names.iter().any(is_name));
         found.map(|(column, _)| *column)
     }
 }
