@@ -38,6 +38,7 @@ const OPTIONS: &str = "launcher=slurm launcher=kubernetes top=2 name=own data=co
 const OF_THE_FORECAST: &str = "mean_seq_len real_token_share model_code stages node_gbps fabric \
     usd_per_gpu_hour priced_gpu deadline_days budget_usd storage storage_gbs sample_bytes \
     file_bytes cpu_ms_per_sample failure_rate restart_minutes checkpoint_stall_s \
+    spot interruptions_per_day startup_minutes \
     model gpu node nodes gpus gpus_per_node version date";
 const INPUTS_FOR_A_JOB: usize = 16;
 const MOST_DRAWS: usize = 60;

@@ -46,24 +46,6 @@ impl Catalog {
         listed.sort_by_key(|model| std::cmp::Reverse(model.year));
         listed
     }
-
-    /// The node whose price stands for a GPU: the cheapest with a dated price, or else with any.
-    pub fn reference_price(&self, gpu: &str) -> Option<&Arc<Node>> {
-        let priced = self.nodes.iter().filter(|node| node.gpu == gpu && node.usd_per_hour > 0.0);
-        priced.min_by(|a, b| {
-            let undated_last = a.price_date.is_empty().cmp(&b.price_date.is_empty());
-            undated_last.then(a.usd_per_gpu_hour().total_cmp(&b.usd_per_gpu_hour()))
-        })
-    }
-}
-
-impl Node {
-    /// In place of a date, for a price that is the user's own.
-    pub const PRICE_GIVEN: &str = "given";
-
-    pub fn usd_per_gpu_hour(&self) -> f64 {
-        self.usd_per_hour / f64::from(self.gpus_per_node)
-    }
 }
 
 fn find<'a, T>(

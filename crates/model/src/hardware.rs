@@ -155,6 +155,16 @@ impl Gpu {
     }
 }
 
+choice! {
+    /// Terms that differ from a cloud's.
+    pub enum Rental {
+        /// Third parties' machines, whose quality, stock and price vary.
+        Marketplace = "marketplace",
+        /// A session that may end at any time. Its price stands for no GPU, and search leaves it out.
+        Notebook = "notebook",
+    }
+}
+
 record! {
     /// A host as a cloud or a vendor sells it. A figure that is not known is zero.
     pub struct Node {
@@ -180,8 +190,18 @@ record! {
         ram_gb: f64 => [1, 1e6],
         /// On-demand list price of the whole node.
         usd_per_hour: f64 => [0.001, 1e6],
-        /// When that price was listed.
+        /// Its price where the provider may take it back.
+        spot_usd_per_hour: f64 => [0.001, 1e6],
+        /// When those prices were listed.
         price_date: String,
+        /// Its terms, where they are not a cloud's.
+        rental: Option<Rental>,
+        /// Its cloud, as the infra of a SkyPilot task.
+        skypilot_infra: String,
+        /// Its GPUs in such a task, as NAME:count.
+        skypilot_accelerators: String,
+        /// Its instance type there, where the GPUs do not settle it.
+        skypilot_instance_type: String,
         /// The main source of these figures.
         url: String,
         /// Caveats, and the figures that are unverified.

@@ -43,6 +43,10 @@ record! {
         loader_workers: Option<u32> => [1, 4096],
         /// Failures that stop the job, in 1,000 days of a node of 8 GPUs.
         failure_rate: Option<f64> => [0, 10_000],
+        /// Times a day that each node is taken back. Empty is 1 at spot prices, and otherwise 0.
+        interruptions_per_day: Option<f64> => [0, 1000],
+        /// Paid minutes before the first step: for the machine, its image and the weights.
+        startup_minutes: Option<f64> => [0, 10_000],
         /// Minutes from a failure until training runs again.
         restart_minutes: Option<f64> => [0, 10_000],
         /// Minutes of training between checkpoints. Empty takes the interval that loses least.

@@ -107,6 +107,7 @@ impl Cluster {
             fabric: Fabric::Ethernet,
             network_assumed: true,
             price: None,
+            spot: false,
             vboost: false,
         }
     }

@@ -61,7 +61,7 @@ record! {
 
 record! {
     pub struct ClusterRequest {
-        /// The GPU, in its default node.
+        /// The GPU, in its default node. Cluster search takes several, joined by commas.
         gpu: Option<String>,
         /// A cloud or DGX node, with its GPU, network and price.
         node: Option<String>,
@@ -79,6 +79,8 @@ record! {
         usd_per_gpu_hour: Option<f64> => [0.0001, 100_000],
         /// The GPU that your price is a quote for. Any other GPU keeps its list price.
         priced_gpu: Option<String>,
+        /// Whether nodes are rented at spot prices, and may be taken back. Cluster search tries both.
+        spot: Option<bool>,
         /// Whether power is shifted from memory to the compute cores. Needs root.
         vboost: Option<bool>,
     }

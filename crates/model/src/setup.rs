@@ -7,14 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::fields::Month;
 use crate::options::*;
-use crate::{Architecture, Gpu, Node};
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Price {
-    pub usd_per_gpu_hour: f64,
-    /// The node whose list price this is, with its date. `None` for the user's own price.
-    pub listed_for: Option<Arc<Node>>,
-}
+use crate::{Architecture, Gpu, Node, Price};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cluster {
@@ -28,6 +21,8 @@ pub struct Cluster {
     /// Whether neither the request nor the node gave the network.
     pub network_assumed: bool,
     pub price: Option<Price>,
+    /// Whether the provider may take its nodes back.
+    pub spot: bool,
     pub vboost: bool,
 }
 

@@ -53,6 +53,7 @@ impl ClustersQuestion {
             let id = catalog.node(&price.node).map_err(unknown)?.id.clone();
             for node in catalog.nodes.iter_mut().filter(|node| node.id == id).map(Arc::make_mut) {
                 node.usd_per_hour = price.usd_per_gpu_hour * f64::from(node.gpus_per_node);
+                node.spot_usd_per_hour = node.usd_per_hour;
                 node.price_date = Node::PRICE_GIVEN.into();
             }
         }
@@ -73,11 +74,10 @@ impl ClustersQuestion {
             ));
         }
         catalog.nodes.retain(|node| wanted.contains(&node.provider));
-        let Some(gpu) = &self.request.cluster.gpu else { return Ok(()) };
-        let gpu = &catalog.gpu(gpu)?.id;
-        if catalog.nodes.iter().any(|node| node.gpu == *gpu) {
+        let is_unsold = |gpu: &&str| catalog.nodes.iter().all(|node| node.gpu != *gpu);
+        let Some(gpu) = self.request.listed_gpus(catalog)?.into_iter().find(is_unsold) else {
             return Ok(());
-        }
+        };
         let message = format!("none of them has {gpu}. `flopcast list nodes {gpu}` shows who does");
         Err(InputError::new("--provider", message))
     }
@@ -162,7 +162,7 @@ impl Json for ClustersAnswer {
                 on_frontier: option.on_frontier,
                 within_limits: option.within_limits,
                 price: report::price(cluster),
-                plan: PlanJson::new(&option.plan, &self.request.job, &self.context)?,
+                plan: PlanJson::new(&option.plan, &option.request.job, &self.context)?,
             })
         };
         let clusters = &self.clusters;

@@ -1,21 +1,10 @@
 //! What a forecast takes for granted.
 
 use flopcast_model::planning::Calendar;
-use flopcast_model::{Cluster, ModelKind, Node, Plan, Request, format};
+use flopcast_model::{Cluster, ModelKind, Plan, PriceOrigin, Request, format};
 
 use crate::calendar::storage_name;
-
-/// `$6.88 a GPU-hour, listed for aws-p5.48xlarge in 2026-07`
-pub fn price(cluster: &Cluster) -> Option<String> {
-    let price = cluster.price.as_ref()?;
-    let origin = match &price.listed_for {
-        None => "as given".into(),
-        Some(node) if node.price_date == Node::PRICE_GIVEN => format!("as given for {}", node.id),
-        Some(node) if node.price_date.is_empty() => format!("listed for {}, undated", node.id),
-        Some(node) => format!("listed for {} in {}", node.id, node.price_date),
-    };
-    Some(format!("{} a GPU-hour, {origin}", format::usd(price.usd_per_gpu_hour)))
-}
+use crate::price::{price, rental_caveat};
 
 /// Each default that `request` left to flopcast, as a sentence.
 pub fn assumptions(request: &Request, plan: &Plan, calendar: &Calendar) -> Vec<String> {
@@ -70,7 +59,15 @@ pub fn assumptions(request: &Request, plan: &Plan, calendar: &Calendar) -> Vec<S
     }
     if calendar.totals.is_some() {
         let rate = format::plain(calendar.failure_rate);
-        all.push(format!("{rate} failures in 1,000 days of 8 GPUs. Queueing, start-up and evaluation take no time."));
+        all.push(format!(
+            "{rate} failures in 1,000 days of 8 GPUs. Queueing and evaluation take no time."
+        ));
+    }
+    if plan.setup.cluster.spot && job.interruptions_per_day.is_none() {
+        all.push(format!(
+            "Each node is taken back every {}, and replaced within a restart.",
+            format::days(1.0 / calendar.interruptions_per_day)
+        ));
     }
     all
 }
@@ -118,15 +115,19 @@ fn cluster_assumptions(request: &Request, cluster: &Cluster) -> Vec<String> {
         all.push(format!("The node is {}, the default for this GPU.", node.id));
     }
     all.extend(network(cluster));
-    let is_own = cluster.price.as_ref().is_some_and(|price| price.listed_for.is_none());
+    let is_own = cluster.price.as_ref().is_some_and(|price| price.origin == PriceOrigin::Given);
     if let Some(quoted) = request.cluster.priced_gpu.as_ref().filter(|_| !is_own) {
         all.push(format!("Your price is a quote for {quoted}, so this GPU does not get it."));
     }
     all.push(match price(cluster) {
         Some(price) => format!("The price is {price}."),
+        None if cluster.spot => {
+            "No spot price is known, so there is no cost. Give one as usd_per_gpu_hour.".into()
+        }
         None => "No price is known, so there is no cost. Give one as usd_per_gpu_hour.".into(),
     });
-    let listed_for = cluster.price.as_ref().and_then(|price| price.listed_for.as_ref());
+    all.extend(rental_caveat(cluster));
+    let listed_for = cluster.price.as_ref().and_then(|price| price.listed_for());
     if listed_for.is_some_and(|node| cluster.gpus < node.gpus_per_node) {
         all.push("Only the GPUs in use are paid for, though that node is rented whole.".into());
     }

@@ -18,6 +18,7 @@ pub fn calendar_table(calendar: &Calendar) -> Table {
         let steps = format::counted(totals.steps, "step");
         row("Length", format!("{} tokens in {steps}", format::amount(totals.tokens)));
         row("Pure training", with_range(totals.training_days, format::days));
+        row("Start-up", format::duration(calendar.startup_s));
         row("On the calendar", with_range(totals.days, format::days));
         row("GPU-hours", with_range(totals.gpu_hours, format::amount));
         row("Energy", with_range(totals.energy_kwh, format::energy));
@@ -31,7 +32,12 @@ pub fn calendar_table(calendar: &Calendar) -> Table {
     if calendar.failures_per_day > 0.0 {
         let (between, restart) =
             (format::days(1.0 / calendar.failures_per_day), format::duration(calendar.restart_s));
-        row("Failures", format!("one every {between}, with {restart} to restart"));
+        let label = if calendar.interruptions_per_day > 0.0 {
+            "Failures and interruptions"
+        } else {
+            "Failures"
+        };
+        row(label, format!("one every {between}, with {restart} to restart"));
     }
     table
 }

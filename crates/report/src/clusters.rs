@@ -3,11 +3,15 @@
 use flopcast_model::planning::{ClusterOption, Clusters};
 use flopcast_model::warnings::limits;
 use flopcast_model::warnings::warnings;
-use flopcast_model::{Job, Request, format};
+use flopcast_model::{Job, Price, Request, format};
 
 use crate::assumptions::network;
 use crate::calendar::with_range;
+use crate::price::rental_caveat;
 use crate::{Table, cluster_summary, fit_label};
+
+/// A job that is best on fewer GPUs than this has no use for several nodes.
+const FULL_NODE_GPUS: u32 = 8;
 
 /// One row for each option, in order. The framework and the batch are shown where they differ.
 pub fn clusters_table<'a>(
@@ -30,6 +34,7 @@ pub fn clusters_table<'a>(
         "Cost",
         "$/GPU-h",
         "Priced",
+        "Terms",
         "MFU",
         "Fit",
         "In limits",
@@ -37,11 +42,7 @@ pub fn clusters_table<'a>(
     for option in &options {
         let (cluster, forecast) = (&option.plan.setup.cluster, &option.plan.forecast);
         let price = cluster.price.as_ref();
-        let priced = price.map_or("no price", |price| match &price.listed_for {
-            None => "given",
-            Some(node) if node.price_date.is_empty() => "undated",
-            Some(node) => &node.price_date,
-        });
+        let priced = price.map_or("no price", Price::date);
         table.row([
             cluster.node.as_ref().map(|node| node.id.clone()).unwrap_or_default(),
             cluster.gpu.id.clone(),
@@ -53,6 +54,7 @@ pub fn clusters_table<'a>(
             option.cost_usd().map(format::usd).unwrap_or_default(),
             price.map(|price| format::usd(price.usd_per_gpu_hour)).unwrap_or_default(),
             priced.into(),
+            if cluster.spot { "spot" } else { "" }.into(),
             format::percent(forecast.mfu),
             fit_label(forecast.fit).into(),
             limits(job).map_or("", |_| if option.within_limits { "yes" } else { "no" }).into(),
@@ -108,6 +110,7 @@ pub fn clusters_warnings(clusters: &Clusters, request: &Request) -> Vec<String> 
     if let Some(pick) = clusters.picked() {
         let (cluster, totals, job) = (&pick.plan.setup.cluster, &pick.totals, &request.job);
         all.extend(warnings(&pick.plan, &pick.calendar));
+        all.extend(rental_caveat(cluster));
         all.extend(network(cluster).filter(|_| cluster.network_assumed));
         if job.deadline_days.is_some_and(|days| totals.days.high > days) {
             all.push("The slow end of its range misses the deadline.".into());
@@ -116,15 +119,18 @@ pub fn clusters_warnings(clusters: &Clusters, request: &Request) -> Vec<String> 
             all.push("The slow end of its range passes the budget.".into());
         }
     }
-    let picked_node = clusters.picked().and_then(|pick| pick.request.cluster.node.as_ref());
-    let could_matter = picked_node.is_none_or(|node| clusters.unjoined.contains(node));
+    let could_matter = clusters.picked().is_none_or(|pick| {
+        let node = pick.request.cluster.node.as_ref();
+        pick.plan.setup.cluster.gpus >= FULL_NODE_GPUS
+            && node.is_some_and(|node| clusters.unjoined.contains(node))
+    });
     if let Some((first, others)) = clusters.unjoined.split_first().filter(|_| could_matter) {
         let subject = match others.len() {
             0 => format!("{first} states"),
             count => format!("{first} and {count} more state"),
         };
         all.push(format!(
-            "{subject} no network, so no cluster of several was tried. Give node_gbps to try them."
+            "{subject} no network for training, so no cluster of several was tried. Give node_gbps to try them."
         ));
     }
     all
@@ -136,5 +142,6 @@ fn option_summary(option: &ClusterOption) -> String {
     let cost = option.totals.cost_usd.map(|cost| format!(" for {}", with_range(cost, format::usd)));
     let days = with_range(option.totals.days, format::days);
     let (size, framework) = (cluster_summary(cluster), &option.plan.setup.software.framework);
-    format!("{size}{node} under {framework}, in {days}{}", cost.unwrap_or_default())
+    let terms = if cluster.spot { " at its spot price" } else { "" };
+    format!("{size}{node}{terms} under {framework}, in {days}{}", cost.unwrap_or_default())
 }

@@ -46,6 +46,8 @@ pub fn field_label(name: &str) -> String {
         "priced_gpu" => "GPU that the price is for",
         "deadline_days" => "Deadline (days)",
         "budget_usd" => "Budget ($)",
+        "spot" => "Spot prices",
+        "startup_minutes" => "Start-up time (min)",
         "restart_minutes" => "Restart time (min)",
         "checkpoint_minutes" => "Checkpoint interval (min)",
         "step_time_s" => "Step time",

@@ -7,12 +7,13 @@ mod clusters;
 mod labels;
 mod offer;
 mod plan;
+mod price;
 mod profile;
 mod reasons;
 mod scaling;
 mod table;
 
-pub use assumptions::{assumptions, defaults_taken, price};
+pub use assumptions::{assumptions, defaults_taken};
 pub use breakdown::{memory_table, operators_table, time_table};
 pub use calendar::{calendar_table, input_table};
 pub use clusters::{clusters_table, clusters_verdict, clusters_warnings};
@@ -22,6 +23,7 @@ pub use plan::{
     Figure, cluster_summary, framework_summary, headline, layout_summary, layouts_table,
     parallel_summary, title, workload_summary,
 };
+pub use price::price;
 pub use profile::{network_name, profile_note};
 pub use reasons::{fewest_gpus, longest_sequence, why_best, why_no_fit, why_slower};
 pub use scaling::{afford_table, scaling_table};

@@ -7,6 +7,7 @@ use flopcast_model::{
 };
 use serde::{Deserialize, Serialize};
 
+use crate::price::price_and_spread;
 use crate::{Table, fit_label};
 
 /// `Llama 3 70B on 64 × H100 SXM (8 nodes)`
@@ -109,11 +110,13 @@ pub struct Figure {
     pub value: String,
     /// Its range, or what it is measured against.
     pub detail: String,
+    /// The price behind a cost.
+    pub basis: Option<String>,
 }
 
 impl Figure {
     fn new(key: &str, label: &str, value: String, detail: String) -> Self {
-        Self { key: key.into(), label: label.into(), value, detail }
+        Self { key: key.into(), label: label.into(), value, detail, basis: None }
     }
 
     fn ranged(key: &str, label: &str, estimate: Estimate, show: impl Fn(f64) -> String) -> Self {
@@ -153,8 +156,10 @@ pub fn headline(plan: &Plan, calendar: &Calendar) -> Vec<Figure> {
     ];
     if let Some(totals) = &calendar.totals {
         figures.push(Figure::ranged("days", "Calendar time", totals.days, format::days));
-        figures
-            .extend(totals.cost_usd.map(|cost| Figure::ranged("cost", "Cost", cost, format::usd)));
+        if let Some((cost, price)) = totals.cost_usd.zip(price_and_spread(&plan.setup.cluster)) {
+            let figure = Figure::ranged("cost", "Cost", cost, format::usd);
+            figures.push(Figure { basis: Some(format!("at {price}")), ..figure });
+        }
     }
     figures
 }

@@ -12,8 +12,9 @@ use crate::views::output::{Opener, PanelView};
 pub fn start(workspace: Workspace) -> Cell {
     let mut request = workspace.current_request();
     tie_price_to_gpu(&mut request, flopcast_data::catalog());
-    let ClusterRequest { usd_per_gpu_hour, priced_gpu, .. } = request.cluster;
-    request.cluster = ClusterRequest { usd_per_gpu_hour, priced_gpu, ..ClusterRequest::default() };
+    let ClusterRequest { usd_per_gpu_hour, priced_gpu, spot, .. } = request.cluster;
+    request.cluster =
+        ClusterRequest { usd_per_gpu_hour, priced_gpu, spot, ..ClusterRequest::default() };
     request.layout = LayoutRequest::default();
     request.clear_changes("gpu");
     request.clear_changes("node");

@@ -10,7 +10,7 @@ use crate::views::cells::InSight;
 use crate::views::controls::Fold;
 
 /// Fields of a catalog entry that name or describe it, and bear on no forecast.
-const DESCRIPTIVE: [&str; 11] = [
+const DESCRIPTIVE: [&str; 15] = [
     "id",
     "url",
     "notes",
@@ -21,6 +21,10 @@ const DESCRIPTIVE: [&str; 11] = [
     "hf_type",
     "default_node",
     "price_date",
+    "rental",
+    "skypilot_infra",
+    "skypilot_accelerators",
+    "skypilot_instance_type",
     "gpu",
 ];
 

@@ -54,14 +54,17 @@ fn figures(headline: &Headline) -> impl IntoView + use<> {
         label: label.into(),
         value: "–".into(),
         detail: detail.into(),
+        basis: None,
     });
     let figures = headline.figures.iter().skip(1).cloned().chain(blank);
+    let basis = headline.figures.iter().find_map(|figure| figure.basis.as_ref());
+    let basis = basis.map(|basis| format!(" The cost is {basis}.")).unwrap_or_default();
     view! {
         <div class="stack tight">
             <dl class="figures">
                 {figures.map(|figure| view! { <FigureView figure /> }).collect_view()}
             </dl>
-            <small>{TERMS}</small>
+            <small>{format!("{TERMS}{basis}")}</small>
         </div>
     }
 }

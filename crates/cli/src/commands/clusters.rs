@@ -15,7 +15,8 @@ const EXAMPLES: &str = "Examples:
   flopcast clusters --model llama3-8b --task sft --tokens 1B --budget-usd 500
   flopcast clusters --model llama3-8b --tokens 1T --gpu h100-sxm --price dgx-h100=2.10 --all
 
---gpu or --node narrows the node types, and --nodes or --gpus fixes the size.";
+--gpu (one, or a list such as rtx-4090,h100-sxm) or --node narrows the node types, and --nodes
+or --gpus fixes the size. --spot also tries spot prices.";
 
 /// Compare node types and counts by days and cost, against a deadline or a budget
 #[derive(clap::Args)]

@@ -51,8 +51,9 @@ fn the_forecast_for_dino_is_near_what_its_authors_planned() {
 
 #[test]
 fn a_starved_job_names_its_bound_and_takes_the_loaders_time() {
-    let fast =
-        |rest: &str| calendar(&format!("{DINO} {A100S} epochs=10 failure_rate=0 {rest}"), 0.01);
+    let fast = |rest: &str| {
+        calendar(&format!("{DINO} {A100S} epochs=10 failure_rate=0 startup_minutes=0 {rest}"), 0.01)
+    };
     let days = |calendar: Calendar| calendar.totals.unwrap().days.value;
     assert_eq!(fast("").input.bound, Bound::Cpu);
     assert_near(days(fast("")), 10.0 * 1_281_167.0 * 0.0166 / 12.0 / 86_400.0, 0.005);
@@ -117,7 +118,8 @@ fn the_best_interval_beats_others_and_background_saves_beat_it() {
 #[test]
 fn padding_lengthens_a_job_and_a_budget_ends_it() {
     let job = "model=llama3-8b gpu=h100-sxm gpus=8 seq_len=1000 global_batch=100 failure_rate=0 \
-               checkpoint_stall_s=0 usd_per_gpu_hour=2.5 real_token_share=0.5 tokens=4.32B budget_usd=240";
+               checkpoint_stall_s=0 usd_per_gpu_hour=2.5 real_token_share=0.5 tokens=4.32B budget_usd=240 \
+               startup_minutes=0";
     let calendar = calendar(job, 1.0);
     let (totals, reach) = (calendar.totals.unwrap(), calendar.reach.unwrap());
     assert_eq!((totals.steps, totals.days.value, totals.gpu_hours.value), (86_400.0, 1.0, 192.0));

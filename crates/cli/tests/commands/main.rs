@@ -24,4 +24,5 @@ mod offers;
 mod on_gpu;
 mod plan;
 mod predict;
+mod prices;
 mod round_trip;

@@ -33,9 +33,9 @@ pub(super) struct StoredOperation {
 }
 
 fn pinned(setup: &Setup, catalog: &Catalog) -> BTreeMap<String, Value> {
-    // Neither bears on the time, and nodes come and go.
+    // No price bears on the time, and nodes come and go.
     let lasting = |(name, _): &(String, Value)| {
-        !name.starts_with("node.") && !["node", "usd_per_gpu_hour"].contains(&name.as_str())
+        !name.starts_with("node.") && !["node", "usd_per_gpu_hour", "spot"].contains(&name.as_str())
     };
     setup.to_request(catalog).values().into_iter().filter(lasting).collect()
 }

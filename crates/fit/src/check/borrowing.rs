@@ -24,7 +24,7 @@ const OF_HARDWARE: [Borrowed; 6] = [
     Borrowed { name: "the hardware's own figures", fields: &["gpu.", "node."] },
     Borrowed { name: "the GPUs in a node", fields: &["gpus_per_node"] },
     Borrowed { name: "the network", fields: &["node_gbps", "fabric"] },
-    Borrowed { name: "the price", fields: &["usd_per_gpu_hour", "priced_gpu"] },
+    Borrowed { name: "the price", fields: &["usd_per_gpu_hour", "priced_gpu", "spot"] },
     Borrowed { name: "the power setting", fields: &["vboost"] },
 ];
 

@@ -10,6 +10,10 @@ const DAY_S: f64 = 86_400.0;
 /// Failures in 1,000 days of 8 GPUs: Llama 3's, between those of Meta's two A100 clusters.
 const FAILURE_RATE: Estimate = Estimate { value: 3.8, low: 2.34, high: 6.5 };
 const RESTART_MINUTES: Estimate = Estimate { value: 10.0, low: 5.0, high: 20.0 };
+/// Starting a rented cluster takes about as long as a restart.
+const STARTUP_MINUTES: Estimate = RESTART_MINUTES;
+/// Of one spot node. The low end is AWS's 20% in 30 days for H100s, and the rest is assumed.
+const SPOT_INTERRUPTIONS_PER_DAY: Estimate = Estimate { value: 1.0, low: 0.007, high: 4.0 };
 /// A node's draw over its GPUs' power limits. An H100 node, whose GPUs may draw 5.6 kW, averaged
 /// 7.8 kW and peaked at 8.4. The low end is the GPUs alone.
 const NODE_POWER: Estimate = Estimate { value: 1.38, low: 1.0, high: 1.5 };
@@ -50,6 +54,10 @@ pub struct Calendar {
     pub checkpoints: Checkpoints,
     pub failure_rate: f64,
     pub restart_s: f64,
+    pub startup_s: f64,
+    /// Of each node.
+    pub interruptions_per_day: f64,
+    /// Of the whole cluster, interruptions included.
     pub failures_per_day: f64,
     /// The share of calendar time that is left after checkpoints and failures.
     pub goodput: Estimate,
@@ -68,6 +76,11 @@ impl Cluster {
 }
 
 impl Job {
+    pub(super) fn startup_days(&self) -> Estimate {
+        let minutes = self.startup_minutes.map_or(STARTUP_MINUTES, Estimate::exactly);
+        minutes.map(|minutes| 60.0 * minutes / DAY_S)
+    }
+
     /// The days until the deadline or the end of the budget, whichever comes first.
     pub(super) fn days_at_hand(&self, cluster: &Cluster) -> Option<f64> {
         let paid = self.budget_usd.zip(cluster.usd_per_day()).map(|(budget, usd)| budget / usd);
@@ -106,10 +119,14 @@ impl Calendar {
 
         let failure_rate = job.failure_rate.map_or(FAILURE_RATE, Estimate::exactly);
         let restart_minutes = job.restart_minutes.map_or(RESTART_MINUTES, Estimate::exactly);
+        let usual = if cluster.spot { SPOT_INTERRUPTIONS_PER_DAY } else { Estimate::exactly(0.0) };
+        let interruptions = job.interruptions_per_day.map_or(usual, Estimate::exactly);
+        let startup_days = job.startup_days();
         let mut checkpoints = Checkpoints::unscheduled(scenario, job);
         let (stall_s, background_s) = (checkpoints.stall_s, checkpoints.background_s);
         let failures = |end: fn(Estimate) -> f64| Failures {
-            rate: end(failure_rate) * (gpus / 8.0) / (1000.0 * DAY_S),
+            rate: end(failure_rate) * (gpus / 8.0) / (1000.0 * DAY_S)
+                + end(interruptions) * f64::from(cluster.nodes()) / DAY_S,
             // Work done while a checkpoint is still being written is lost with it.
             restart_s: 60.0 * end(restart_minutes) + background_s,
             stall_s,
@@ -124,12 +141,12 @@ impl Calendar {
             |end| checkpoints.interval_s / failures(end).wall_s(checkpoints.interval_s);
         let goodput = Estimate::across(goodput_at);
         if goodput.low < LEAST_GOODPUT {
-            return Err(never_ends(job));
+            return Err(never_ends(job, interruptions.value > 0.0));
         }
 
         let totals = steps.map(|steps| {
             let days_at = |end: fn(Estimate) -> f64| {
-                pace(end(step_s)).seconds_for(steps) / goodput_at(end) / DAY_S
+                end(startup_days) + pace(end(step_s)).seconds_for(steps) / goodput_at(end) / DAY_S
             };
             let days = Estimate::across(days_at);
             let kwh_per_day = gpus * cluster.gpu.tdp_w / 1000.0 * 24.0;
@@ -148,8 +165,10 @@ impl Calendar {
             }
         });
         let reach = job.days_at_hand(cluster).map(|days| {
-            let steps =
-                Estimate::across(|end| pace(end(step_s)).steps_in(days * DAY_S * goodput_at(end)));
+            let steps = Estimate::across(|end| {
+                let running_s = (days - end(startup_days)).max(0.0) * DAY_S;
+                pace(end(step_s)).steps_in(running_s * goodput_at(end))
+            });
             Reach {
                 days,
                 tokens: steps.map(|steps| steps * step_tokens),
@@ -161,6 +180,8 @@ impl Calendar {
             checkpoints,
             failure_rate: failure_rate.value,
             restart_s: 60.0 * restart_minutes.value,
+            startup_s: startup_days.value * DAY_S,
+            interruptions_per_day: interruptions.value,
             failures_per_day: expected.rate * DAY_S,
             goodput,
             sustained_tokens_per_s: step_tokens / fed_step_s * goodput.value,
@@ -180,11 +201,14 @@ impl Calendar {
     }
 }
 
-fn never_ends(job: &Job) -> InputError {
+fn never_ends(job: &Job, is_interrupted: bool) -> InputError {
     let message = "the job would fail before nearly every checkpoint, and never end. \
                    Give fewer failures, quicker restarts, or quicker and more frequent checkpoints";
-    let field =
-        if job.checkpoint_minutes.is_some() { "checkpoint_minutes" } else { "failure_rate" };
+    let field = match job.checkpoint_minutes {
+        Some(_) => "checkpoint_minutes",
+        None if is_interrupted => "interruptions_per_day",
+        None => "failure_rate",
+    };
     InputError::new(field, message)
 }
 

@@ -131,7 +131,11 @@ impl<'a> ClusterSearch<'a> {
         let leads = [clusters.picked(), clusters.fastest()];
         let larger = leads.into_iter().flatten().find_map(|lead| self.at_larger_batch(lead));
         clusters.at_larger_batch = larger;
-        clusters.unjoined = self.types.into_iter().filter_map(|sizes| sizes.unjoined).collect();
+        for id in self.types.into_iter().filter_map(|sizes| sizes.unjoined) {
+            if !clusters.unjoined.contains(&id) {
+                clusters.unjoined.push(id);
+            }
+        }
         Ok(clusters)
     }
 
@@ -139,7 +143,8 @@ impl<'a> ClusterSearch<'a> {
         let scenario = request.scenario(self.planner.catalog).ok()?;
         // A default batch can differ between clusters, and so can the number of steps.
         let steps = request.job.steps(&scenario.workload).ok().flatten()?;
-        let most_s = self.most_useful_days(&scenario, role) * 86_400.0 / steps;
+        let most_days = self.most_useful_days(&scenario, role) - request.job.startup_days().value;
+        let most_s = most_days * 86_400.0 / steps;
         if scenario.least_step_s() > most_s {
             return None;
         }

@@ -3,10 +3,6 @@
 use super::{Calendar, Totals};
 use crate::{Cluster, Job, Plan, Request};
 
-/// Starting a rented cluster takes about as long as a restart. Without it, the knee of a short job
-/// would be hundreds of GPUs for seconds.
-const START_UP_DAYS: f64 = 10.0 / (24.0 * 60.0);
-
 /// One node type at one size.
 #[derive(Clone, Debug)]
 pub struct ClusterOption {
@@ -37,7 +33,7 @@ impl ClusterOption {
     /// Cost squared times days, which is least at the knee. Past it, each 2% less time costs over
     /// 1% more money.
     fn knee_score(&self) -> f64 {
-        let (usd, days) = (usd_per_day(&self.plan.setup.cluster), self.days() + START_UP_DAYS);
+        let (usd, days) = (usd_per_day(&self.plan.setup.cluster), self.days());
         (usd * days) * (usd * days) * days
     }
 }
@@ -107,7 +103,7 @@ impl Leads {
         };
         let has_days_to_spare = job.deadline_days.is_some_and(|days| 2.0 * to_be_cheapest <= days);
         let to_lead = if job.has_budget_alone() {
-            let to_be_knee = libm::cbrt(pick.knee_score() / (usd * usd)) - START_UP_DAYS;
+            let to_be_knee = libm::cbrt(pick.knee_score() / (usd * usd));
             to_be_knee.max(to_be_cheapest).max(to_be_fastest)
         } else if only_at_limit && has_days_to_spare {
             0.0

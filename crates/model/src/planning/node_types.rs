@@ -3,7 +3,7 @@
 use super::Planner;
 use super::frontier::usd_per_day;
 use super::limits::smallest_whole_cluster;
-use crate::{InputError, MOST_GPUS, Request, Scenario};
+use crate::{Catalog, InputError, MOST_GPUS, Node, Rental, Request, Scenario};
 
 /// The frontier ends where a cluster could end the job this soon at its peak rate.
 const SHORTEST_JOB_S: f64 = 600.0;
@@ -13,6 +13,10 @@ const FEWEST_DOUBLINGS: usize = 3;
 const FEW_NODES: u32 = 8;
 /// Around a limit, the steps between sizes are at most an eighth.
 const SIZES_IN_A_DOUBLING: u32 = 8;
+/// Containers that are rented singly talk more slowly than this, and are not joined.
+const SLOWEST_NODE_GBPS: f64 = 1.0;
+/// Hardware that is not bought from a list can be had in these parts of a node.
+const PARTS_OF_A_NODE: [u32; 3] = [1, 2, 4];
 
 /// Why a size is tried.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,7 +56,8 @@ impl NodeType {
         // would win on its price and a guess.
         let asked = &request.cluster;
         let is_guess = one_node.cluster.network_assumed && asked.fabric.is_none();
-        let mut unjoined = asked.node.clone().filter(|_| is_guess);
+        let is_slow = one_node.cluster.node_gbps < SLOWEST_NODE_GBPS && asked.node_gbps.is_none();
+        let mut unjoined = asked.node.clone().filter(|_| is_guess || is_slow);
         if request.has_size() {
             let sized = request.scenario(planner.catalog);
             unjoined.take_if(|_| sized.is_ok_and(|sized| sized.cluster.nodes() == 1));
@@ -99,7 +104,9 @@ pub(super) fn node_types(
     most_gpus: u32,
 ) -> Result<Vec<NodeType>, InputError> {
     let mut types = Vec::new();
-    for on_type in on_each_type(planner, request)? {
+    let is_allowed = |on: &Request| request.has_size() || on.cluster.gpus <= Some(most_gpus);
+    let on_types = on_each_type(planner, request)?.into_iter().filter(is_allowed);
+    for on_type in on_types.flat_map(|on_type| on_each_terms(planner, on_type)) {
         let one_node = on_type.on_nodes(1).scenario(planner.catalog)?;
         let least_cost = usd_per_day(&one_node.cluster) * one_node.least_step_s();
         let order = (least_cost.is_infinite(), !one_node.cluster.fabric.is_fastest());
@@ -109,29 +116,82 @@ pub(super) fn node_types(
     Ok(types.into_iter().map(|(.., node_type)| node_type).collect())
 }
 
+/// Where spot is allowed, on demand may still be cheaper or the only offer. A quote is taken as is.
+fn on_each_terms(planner: Planner, request: Request) -> Vec<Request> {
+    if request.cluster.spot != Some(true) {
+        return vec![request];
+    }
+    let on_demand = request.edited(|request| {
+        (request.cluster.spot, request.job.interruptions_per_day) = (None, None);
+    });
+    match request.on_nodes(1).scenario(planner.catalog).ok().and_then(|it| it.cluster.price) {
+        None => vec![on_demand],
+        Some(price) if price.is_quote() => vec![request],
+        Some(_) => vec![request, on_demand],
+    }
+}
+
 fn on_each_type(planner: Planner, request: &Request) -> Result<Vec<Request>, InputError> {
-    let asked = &request.cluster;
+    let (asked, catalog) = (&request.cluster, planner.catalog);
     if asked.node.is_some() {
         return Ok(vec![request.clone()]);
     }
-    if asked.usd_per_gpu_hour.is_some() && asked.gpu.is_none() && asked.priced_gpu.is_none() {
+    let wanted = request.listed_gpus(catalog)?;
+    if asked.usd_per_gpu_hour.is_some() && wanted.len() != 1 && asked.priced_gpu.is_none() {
         let message = "say which GPU usd_per_gpu_hour is the price of, such as h100-sxm";
         return Err(InputError::new("priced_gpu", message));
     }
-    let gpu = asked.gpu.as_deref().map(|id| planner.catalog.gpu(id)).transpose()?;
-    let nodes = &planner.catalog.nodes;
-    let allowed = nodes.iter().filter(|node| gpu.is_none_or(|gpu| gpu.id == node.gpu));
-    let on_nodes = allowed.map(|node| {
+    let is_wanted = |gpu: &str| wanted.is_empty() || wanted.contains(&gpu);
+    let mut nodes: Vec<&Node> = catalog.nodes.iter().map(AsRef::as_ref).collect();
+    nodes.retain(|node| is_wanted(&node.gpu));
+    if nodes.iter().any(|node| node.rental != Some(Rental::Notebook)) {
+        nodes.retain(|node| node.rental != Some(Rental::Notebook));
+    }
+    let on = |gpu: Option<&str>, node: Option<&Node>| {
         request.edited(|request| {
-            (request.cluster.gpu, request.cluster.node) = (None, Some(node.id.clone()))
+            request.cluster.gpu = gpu.map(String::from);
+            request.cluster.node = node.map(|node| node.id.clone());
         })
-    });
-    let mut types: Vec<_> = on_nodes.collect();
-    // No provider sells some GPUs, such as those for desktops.
-    let named = asked.gpu.as_ref().or(asked.priced_gpu.as_ref());
-    let named = named.and_then(|id| planner.catalog.gpu(id).ok());
-    if let Some(unsold) = named.filter(|gpu| nodes.iter().all(|node| node.gpu != gpu.id)) {
-        types.push(request.edited(|request| request.cluster.gpu = Some(unsold.id.clone())));
+    };
+    let priced = asked.priced_gpu.as_ref().and_then(|id| catalog.gpu(id).ok());
+    let priced = priced.map(|gpu| gpu.id.as_str()).or(wanted.first().copied());
+    let quoted = priced.filter(|gpu| asked.usd_per_gpu_hour.is_some() && is_wanted(gpu));
+
+    // A node is paid for whole, so part of one stands in only for a size that nobody sells.
+    let sold_size = asked.gpus.filter(|&gpus| nodes.iter().any(|node| node.gpus_per_node == gpus));
+    let is_filled = |node: &&&Node| {
+        sold_size.is_none_or(|gpus| node.gpus_per_node <= gpus) || quoted == Some(node.gpu.as_str())
+    };
+    let mut types: Vec<_> =
+        nodes.iter().filter(is_filled).map(|node| on(None, Some(node))).collect();
+    for gpu in wanted.iter().copied().chain(quoted.filter(|_| wanted.is_empty())) {
+        let own = || nodes.iter().copied().filter(move |node| node.gpu == gpu);
+        // No provider sells some GPUs, such as those for desktops.
+        let largest = own().max_by_key(|node| node.gpus_per_node);
+        let whole = on(Some(gpu).filter(|_| largest.is_none()), largest);
+        if !request.has_size() && (largest.is_none() || quoted == Some(gpu)) {
+            let is_new = |&gpus: &u32| {
+                largest.is_none_or(|node| gpus < node.gpus_per_node)
+                    && own().all(|node| node.gpus_per_node != gpus)
+            };
+            types
+                .extend(PARTS_OF_A_NODE.into_iter().filter(is_new).map(|gpus| whole.on_gpus(gpus)));
+        }
+        types.extend(largest.is_none().then_some(whole));
     }
     Ok(types)
+}
+
+impl Request {
+    /// The ids of the GPUs that a cluster search is narrowed to, each once.
+    pub fn listed_gpus<'a>(&self, catalog: &'a Catalog) -> Result<Vec<&'a str>, InputError> {
+        let mut ids = Vec::new();
+        for name in self.cluster.gpu.iter().flat_map(|list| list.split(',')) {
+            let id = catalog.gpu(name.trim())?.id.as_str();
+            if !ids.contains(&id) {
+                ids.push(id);
+            }
+        }
+        Ok(ids)
+    }
 }

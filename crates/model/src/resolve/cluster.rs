@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Purpose;
 use crate::{
     Catalog, Cluster, ClusterRequest, Fabric, Generation, Gpu, InputError, Link, MOST_GPUS, Node,
-    Price, Request,
+    Price, PriceOrigin, Request,
 };
 
 const USUAL_GPUS_PER_NODE: u32 = 8;
@@ -54,15 +54,11 @@ pub(super) fn resolve(
     });
     let network_assumed = asked.node_gbps.is_none() && (named.is_none() || listed_gbps.is_none());
 
-    // A quote for this very node wins over one for its GPU.
-    let is_quoted = named.as_ref().is_some_and(|node| node.price_date == Node::PRICE_GIVEN);
-    let price = own_price(asked, &gpu, catalog)?.filter(|_| !is_quoted).or_else(|| {
-        let repriced = request.get("node.usd_per_hour").and(node.as_ref());
-        let listed = named.as_ref().or(repriced).or_else(|| catalog.reference_price(&gpu.id))?;
-        let usd_per_gpu_hour = listed.usd_per_gpu_hour();
-        (usd_per_gpu_hour > 0.0)
-            .then(|| Price { usd_per_gpu_hour, listed_for: Some(listed.clone()) })
-    });
+    let repriced = ["node.usd_per_hour", "node.spot_usd_per_hour"].map(|name| request.get(name));
+    let seller = named.as_ref().or(node.as_ref().filter(|_| repriced.iter().any(Option::is_some)));
+    let spot = asked.spot.unwrap_or(false);
+    let price =
+        price(own_price(asked, &gpu, catalog)?, seller, catalog.usual_price(&gpu.id, spot), spot);
     let vboost = asked.vboost.unwrap_or(false);
     Ok(Cluster {
         gpu,
@@ -73,8 +69,24 @@ pub(super) fn resolve(
         fabric,
         network_assumed,
         price,
+        spot,
         vboost,
     })
+}
+
+/// A quote for this very node wins over one for its GPU, and either over a list price.
+fn price(
+    own: Option<f64>,
+    seller: Option<&Arc<Node>>,
+    usual: Option<Price>,
+    spot: bool,
+) -> Option<Price> {
+    let (usd_per_gpu_hour, origin) = match (own, seller) {
+        (Some(usd), _) if !seller.is_some_and(|node| node.is_quoted()) => (usd, PriceOrigin::Given),
+        (_, Some(node)) => (node.usd_per_gpu_hour(spot)?, PriceOrigin::Listed(node.clone())),
+        (_, None) => return usual,
+    };
+    Some(Price { usd_per_gpu_hour, origin, spread: usual.and_then(|usual| usual.spread) })
 }
 
 /// The user's price, unless it is a quote for another GPU.
@@ -82,9 +94,8 @@ fn own_price(
     asked: &ClusterRequest,
     gpu: &Gpu,
     catalog: &Catalog,
-) -> Result<Option<Price>, InputError> {
-    let price =
-        asked.usd_per_gpu_hour.map(|usd_per_gpu_hour| Price { usd_per_gpu_hour, listed_for: None });
+) -> Result<Option<f64>, InputError> {
+    let price = asked.usd_per_gpu_hour;
     let Some(id) = &asked.priced_gpu else { return Ok(price) };
     let quoted = catalog.gpu(id).map_err(|error| InputError::new("priced_gpu", error.message))?;
     if price.is_none() {
@@ -108,6 +119,9 @@ fn gpu_id<'a>(
             Err(InputError::new("gpu", message))
         }
         (_, Some(node)) => Ok(&node.gpu),
+        (Some(gpu), None) if gpu.contains(',') => {
+            Err(InputError::new("gpu", "only a cluster search takes a list. Name one GPU"))
+        }
         (Some(gpu), None) => Ok(gpu),
         (None, None) => Err(InputError::new("gpu", "name a GPU, such as h100-sxm, or a node")),
     }

@@ -6,8 +6,8 @@ use crate::fields::Record;
 use crate::frameworks::Code;
 use crate::options::*;
 use crate::{
-    Catalog, ClusterRequest, Layout, LayoutRequest, ModelKind, Request, Setup, SoftwareRequest,
-    WorkloadRequest,
+    Catalog, ClusterRequest, Layout, LayoutRequest, ModelKind, PriceOrigin, Request, Setup,
+    SoftwareRequest, WorkloadRequest,
 };
 
 impl Layout {
@@ -44,7 +44,7 @@ impl Setup {
         let profile = self.profile();
         let named_node = cluster.node.as_ref().filter(|node| {
             let priced_by_it =
-                cluster.price.as_ref().and_then(|price| price.listed_for.as_ref()) == Some(node);
+                cluster.price.as_ref().and_then(|price| price.listed_for()) == Some(node);
             catalog.node(&node.id).is_ok() && (node.id != cluster.gpu.default_node || priced_by_it)
         });
         let mut request = Request {
@@ -84,9 +84,10 @@ impl Setup {
                 usd_per_gpu_hour: cluster
                     .price
                     .as_ref()
-                    .filter(|price| price.listed_for.is_none())
+                    .filter(|price| price.origin == PriceOrigin::Given)
                     .map(|price| price.usd_per_gpu_hour),
                 priced_gpu: None,
+                spot: unless(cluster.spot, false),
                 vboost: Some(cluster.vboost),
             },
             software: SoftwareRequest {

@@ -60,7 +60,7 @@ pub(super) fn models(catalog: &Catalog, all: bool) -> Listing {
 
 pub(super) fn gpus(catalog: &Catalog) -> Listing {
     let row = |gpu: &Gpu| {
-        let priced = catalog.reference_price(&gpu.id);
+        let priced = catalog.usual_price(&gpu.id, false);
         Entry::new(
             gpu,
             [
@@ -72,8 +72,8 @@ pub(super) fn gpus(catalog: &Catalog) -> Listing {
                 known(gpu.fp8_tflops, format::whole),
                 gpu.link.to_string(),
                 gpu.default_node.clone(),
-                priced.map(|node| format::usd(node.usd_per_gpu_hour())).unwrap_or_default(),
-                priced.map(|node| node.price_date.clone()).unwrap_or_default(),
+                priced.as_ref().map(|it| format::usd(it.usd_per_gpu_hour)).unwrap_or_default(),
+                priced.as_ref().map(|price| price.date().to_owned()).unwrap_or_default(),
             ],
         )
     };
@@ -106,14 +106,15 @@ pub(super) fn nodes(catalog: &Catalog) -> Listing {
                 node.fabric.map(|fabric| fabric.to_string()).unwrap_or_default(),
                 known(node.vcpus, format::whole),
                 known(node.ram_gb, format::whole),
-                known(node.usd_per_gpu_hour(), format::usd),
+                node.usd_per_gpu_hour(false).map(format::usd).unwrap_or_default(),
                 node.price_date.clone(),
+                node.usd_per_gpu_hour(true).map(format::usd).unwrap_or_default(),
             ],
         )
     };
     Listing {
         header: vec![
-            "Id", "GPU", "GPUs", "Gbit/s", "Fabric", "vCPUs", "RAM GB", "$/GPU-h", "Priced",
+            "Id", "GPU", "GPUs", "Gbit/s", "Fabric", "vCPUs", "RAM GB", "$/GPU-h", "Priced", "Spot",
         ],
         entries: catalog.nodes.iter().map(|node| row(node)).collect(),
     }

@@ -97,8 +97,9 @@ impl Headline {
 
     pub(super) fn figures(&self, title: &str) -> Section {
         let mut table = Table::default();
-        for Figure { label, value, detail, .. } in &self.figures {
-            table.row([label.clone(), value.clone(), format!("({detail})")]);
+        for Figure { label, value, detail, basis, .. } in &self.figures {
+            let basis = basis.as_ref().map(|basis| format!(" {basis}")).unwrap_or_default();
+            table.row([label.clone(), value.clone(), format!("({detail}){basis}")]);
         }
         Section::new(title).table(table).text(format!("Layout: {}", self.layout))
     }
