@@ -34,6 +34,9 @@ struct Cli {
     /// Calibrate forecasts with this profile, which `flopcast calibrate` wrote
     #[arg(long, global = true, value_name = "PROFILE")]
     profile: Option<PathBuf>,
+    /// Take prices from this CSV of nodes, or from a SkyPilot vms.csv. Repeat it for more
+    #[arg(long, global = true, value_name = "FILE")]
+    prices: Vec<PathBuf>,
 }
 
 fn main() -> ExitCode {
@@ -55,7 +58,10 @@ fn run() -> anyhow::Result<Outcome> {
         Err(text) => return output::stream(|_| text.print()).map(|()| Outcome::Yes),
     };
     let calibrated = cli.profile.as_deref().map(Context::read_profile).transpose()?;
-    let context = calibrated.unwrap_or_else(Context::published);
+    let mut context = calibrated.unwrap_or_else(Context::published);
+    for table in &cli.prices {
+        context.read_prices(table, &mut output::Stderr)?;
+    }
     if let Some(summary) = context.profile.as_ref().map(profile_summary) {
         output::note(format_args!("{summary}. It is not applied to any other GPU."));
     }

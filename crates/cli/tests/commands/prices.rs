@@ -1,6 +1,6 @@
 //! Where to rent: prices, spot, start-up, and the search over small rentals.
 
-use crate::common::{flopcast, number, rows};
+use crate::common::{flopcast, number, rows, with_files};
 use serde_json::Value;
 
 const JOB: &str = "--model qwen3-8b --task lora --samples 200k --mean-seq-len 900 --epochs 2";
@@ -94,4 +94,51 @@ fn a_search_takes_a_list_of_gpus_and_tries_one_two_and_four() {
     flopcast(&format!("clusters {JOB} --gpu l40s,b200 --usd-per-gpu-hour 1"))
         .refuses("--priced-gpu");
     flopcast(&format!("plan {JOB} --gpu l40s,b200 --gpus 1")).refuses("Name one GPU");
+}
+
+#[test]
+fn a_table_reprices_known_nodes_and_adds_new_ones() {
+    let with = |rows: &str, rest: &str| {
+        let table = format!("id,gpu,gpus_per_node,usd_per_hour\n{rows}");
+        with_files(&[("own.csv", &table)], &format!("{rest} {JOB} --prices own.csv"))
+    };
+    let table = "Runpod-1x-L40S,,,0.50\noffice,rtx-5090,2,0.10\n";
+    with(table, "plan --node runpod-1x-l40s --nodes 1")
+        .prints("$0.50 a GPU-hour, listed for runpod-1x-l40s in your table");
+    let json = with(table, "clusters --json --gpu rtx-5090").exits(0).json();
+    assert!(picked(&json)["node"] == "office" && picked(&json)["usd_per_gpu_hour"] == 0.05);
+    for (row, fault) in [
+        ("office,,,1", "line 2: id"),
+        ("office,h1000,1,1", "h1000"),
+        ("office,b200,1,", "Give the price"),
+        ("office,b200,1,-1", "out of range"),
+        ("dgx-h100,b200,8,1", "Give a new id"),
+        ("", "prices no known GPU"),
+    ] {
+        with(row, "clusters").refuses(fault);
+    }
+}
+
+#[test]
+fn a_skypilot_catalog_gives_each_shape_its_lowest_price() {
+    let vms = "InstanceType,AcceleratorName,AcceleratorCount,vCPUs,MemoryGiB,Region,SpotPrice,Price,AvailabilityZone,GpuInfo
+1x_H100-SXM_SECURE,H100-SXM,1.0,20.0,125.0,US,2.25,3.5,US-1,\"{'Gpus': [{'Name': 'H100', 'Count': 1}]}\"
+1x_H100-SXM_SECURE,H100-SXM,1.0,20.0,125.0,NL,,3.25,EU-1,
+2x_H100_SECURE,H100,2.0,32.0,352.0,US,,5.0,US-1,
+1x_RTX3070_SECURE,RTX3070,1.0,4.0,16.0,US,,0.2,US-1,
+cpu3c-2-4,,,2.0,4.0,US,,0.06,US-1,
+";
+    let folder = tempfile::tempdir().unwrap();
+    let run = |cloud: &str, rest: &str| {
+        let path = folder.path().join(cloud).join("vms.csv");
+        std::fs::create_dir_all(folder.path().join(cloud)).unwrap();
+        std::fs::write(&path, vms).unwrap();
+        flopcast(&format!("plan {JOB} --nodes 1 {rest} --prices '{}' --json", path.display()))
+    };
+    let price =
+        |rest: &str| number(&run("runpod", rest).exits(0).json()["plans"][0]["usd_per_gpu_hour"]);
+    let nodes = ["runpod-1x-h100-sxm", "runpod-1x-h100-sxm --spot", "runpod-2x-h100-pcie"];
+    assert_eq!(nodes.map(|node| price(&format!("--node {node}"))), [3.25, 2.25, 2.5]);
+    assert!(run("runpod", "--gpu l40s").stderr.contains("left out: RTX3070."));
+    run("gcp", "--gpu l40s").refuses("names its cloud");
 }

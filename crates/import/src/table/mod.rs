@@ -1,16 +1,19 @@
-//! Tables of runs and of models, as spreadsheets save them.
+//! Tables of runs, models and prices, as spreadsheets save them.
 
 mod decimals;
 mod header;
 mod models;
 mod other_names;
+mod prices;
 mod runs;
 mod sheet;
+mod skypilot;
 
 use flopcast_model::InputError;
 
 pub(crate) use header::{SEPARATORS, reader as csv_reader};
 pub use models::add_models;
+pub use prices::{AddedPrices, add_prices};
 pub use runs::{is_runs_table, read_runs, read_setups};
 
 /// The largest table that is read: room for a million runs with every column.
