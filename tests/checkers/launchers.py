@@ -7,7 +7,6 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-import manifests
 from case import Case, known, same
 
 PROGRAMS = "torchrun srun scontrol nsys sudo accelerate python3 train_esm2 gcsfuse"
@@ -87,6 +86,8 @@ def start(case: Case) -> Call:
         if "\nDATA_PATH=" in text:
             check_mounts(case, script)
     if case.launcher == "kubernetes":
+        import manifests
+
         manifests.check_train_job(case)
     if plan.nodes > 1 and plan.fabric == "efa":
         same(provider=(job.environment.get("FI_PROVIDER"), "efa"))

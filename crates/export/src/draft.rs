@@ -2,10 +2,11 @@
 
 use std::ops::Deref;
 
-use flopcast_model::planning::Calendar;
+use flopcast_model::planning::{Calendar, Planner};
 use flopcast_model::warnings::{limits_verdict, warnings};
-use flopcast_model::{Constants, InputError, Plan, Request, Setup};
+use flopcast_model::{Catalog, Constants, InputError, Plan, Request, Setup};
 
+use crate::launch::kubernetes::WORKSPACE;
 use crate::{ExportOptions, Launcher, Target, quote};
 
 pub(crate) const USUAL_CHECKPOINT: &str = "./checkpoints/pretrained";
@@ -16,6 +17,7 @@ pub(crate) struct Draft<'a> {
     /// As the user gave it.
     pub request: &'a Request,
     pub options: &'a ExportOptions,
+    pub catalog: &'a Catalog,
     pub constants: &'a Constants,
     /// The path of the profile in use, where it has one.
     pub profile: Option<&'a str>,
@@ -34,7 +36,7 @@ impl<'a> Draft<'a> {
         launcher: Option<Launcher>,
         request: &'a Request,
         options: &'a ExportOptions,
-        constants: &'a Constants,
+        Planner { catalog, constants }: Planner<'a>,
         plans: &'a [Plan],
         rank: Option<usize>,
     ) -> Result<Self, InputError> {
@@ -46,6 +48,7 @@ impl<'a> Draft<'a> {
             launcher,
             request,
             options,
+            catalog,
             constants,
             profile: None,
             plans,
@@ -78,7 +81,10 @@ impl<'a> Draft<'a> {
     /// Layouts that race must not resume each other's checkpoints.
     pub fn output_dir(&self) -> String {
         match self.options.output_dir.trim_end_matches('/') {
-            "" if self.options.output_dir.is_empty() => format!("./results/{}", self.label()),
+            "" if self.options.output_dir.is_empty() => {
+                let root = if self.rents_with_bucket() { WORKSPACE } else { "." };
+                format!("{root}/results/{}", self.label())
+            }
             folder if self.rank.is_some() => self.ranked(&format!("{folder}/layout")),
             _ => self.options.output_dir.clone(),
         }

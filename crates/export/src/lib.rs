@@ -17,6 +17,7 @@ mod series;
 mod target;
 mod targets;
 
+use flopcast_model::planning::Planner;
 use flopcast_model::{Catalog, Constants, InputError, Plan, Request, SearchOptions};
 use serde::{Deserialize, Serialize};
 
@@ -86,7 +87,15 @@ pub fn export_under(
     let (mut files, mut notes) = (Vec::new(), Vec::new());
     for (index, group) in plans.chunks(together).enumerate() {
         let rank = (plans.len() > together).then_some(index + 1);
-        let mut draft = Draft::new(target, launcher, request, options, constants, group, rank)?;
+        let mut draft = Draft::new(
+            target,
+            launcher,
+            request,
+            options,
+            Planner::new(catalog, constants),
+            group,
+            rank,
+        )?;
         draft.profile = profile;
         paths::check(&draft)?;
         let folder = rank.map(|rank| format!("{rank}/")).unwrap_or_default();

@@ -12,6 +12,7 @@ choice! {
         Torchrun = "torchrun",
         Slurm = "slurm" | "sbatch",
         Kubernetes = "kubernetes" | "k8s",
+        Skypilot = "skypilot" | "sky",
     }
 }
 

@@ -68,6 +68,9 @@ pub(crate) fn check(draft: &Draft) -> Result<(), InputError> {
     let all = inputs.into_iter().chain(texts!(options: output_dir, container));
     for (field, path) in all.filter(|(_, path)| !path.is_empty()) {
         let in_pod = draft.launcher == Some(Launcher::Kubernetes);
+        let is_rented = draft.launcher == Some(Launcher::Skypilot);
+        let in_bucket = parts(path).starts_with(&parts(WORKSPACE));
+        let is_reached = is_on_volume(path) && (!in_bucket || draft.rents_with_bucket());
         let in_output =
             !parts(&output_dir).is_empty() && parts(path).starts_with(&parts(&output_dir));
         let fault = if path.starts_with('-') {
@@ -76,7 +79,15 @@ pub(crate) fn check(draft: &Draft) -> Result<(), InputError> {
             "names another user's home. Give the whole path".into()
         } else if in_pod && !is_on_volume(path) && field != "container" {
             format!("is not on the pod's volume. Give a path under {WORKSPACE}")
-        } else if in_pod && !is_literal(path) {
+        } else if is_rented && !is_reached && field != "container" {
+            format!(
+                "is not on the rented node. Give a path within the export's folder, or a bucket and a path under {WORKSPACE}"
+            )
+        } else if field == "output_dir" && draft.outlives_rented_disk() && !in_bucket {
+            format!(
+                "would be on one node's disk. Give a path under {WORKSPACE}, where the bucket is mounted"
+            )
+        } else if (in_pod || is_rented) && !is_literal(path) {
             "is not an image's name. Give it in full".into()
         } else if in_output && inputs.contains(&(field, path)) {
             format!("lies in the output folder {}. Give another output_dir", quoted(&output_dir))

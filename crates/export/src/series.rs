@@ -11,11 +11,11 @@ struct Series<'a> {
     nodes: &'a [u32],
 }
 
-/// For the exports in `1/`, `2/`, ..., which take so many `nodes`. Kubernetes has none, as its pods
-/// keep their own logs.
+/// For the exports in `1/`, `2/`, ..., which take so many `nodes`. Kubernetes and SkyPilot have
+/// none, as they keep their own logs.
 pub fn series_script(launcher: Launcher, nodes: &[u32]) -> Option<File> {
     let series = Series { is_slurm: launcher == Launcher::Slurm, nodes };
-    (launcher != Launcher::Kubernetes).then(|| File::new("run.sh", series))
+    matches!(launcher, Launcher::Torchrun | Launcher::Slurm).then(|| File::new("run.sh", series))
 }
 
 impl Series<'_> {

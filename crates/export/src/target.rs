@@ -96,7 +96,7 @@ impl Target {
     pub fn uses(self, option: &str, launcher: Option<Launcher>) -> bool {
         let listed = |name: &str| self.definition().options.contains(&name);
         let launcher = launcher.or(self.launchers().first().copied());
-        let writes_script = self.launchers().len() == Launcher::ALL.len();
+        let writes_script = self.launchers().contains(&Launcher::Torchrun);
         match option {
             "launcher" => !self.launchers().is_empty(),
             "top" => true,
@@ -107,7 +107,9 @@ impl Target {
             "account" | "partition" | "time_limit_hours" => {
                 writes_script && launcher == Some(Launcher::Slurm)
             }
-            "bucket" => writes_script && launcher == Some(Launcher::Kubernetes),
+            "bucket" => {
+                writes_script && matches!(launcher, Some(Launcher::Kubernetes | Launcher::Skypilot))
+            }
             _ => false,
         }
     }

@@ -15,14 +15,21 @@ use flopcast_model::ModelKind;
 
 static ROOT: LazyLock<PathBuf> = LazyLock::new(|| Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
 
-static ENVIRONMENT: LazyLock<PathBuf> = LazyLock::new(|| {
-    let output = Command::new(ROOT.join("scripts/setup-checkers")).output().unwrap();
+static FRAMEWORKS: LazyLock<PathBuf> = LazyLock::new(|| install("scripts/setup-checkers"));
+
+/// Returns the Python environment that the script makes.
+fn install(script: &str) -> PathBuf {
+    let output = Command::new(ROOT.join(script)).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap().trim().into()
-});
+}
+
+fn check(checker: &str, cases: &[Case]) {
+    check_in(&FRAMEWORKS, checker, cases);
+}
 
 /// Writes the cases, and has one Python process check them all.
-fn check(checker: &str, cases: &[Case]) {
+fn check_in(environment: &Path, checker: &str, cases: &[Case]) {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("exports").join(checker);
     if folder.exists() {
         std::fs::remove_dir_all(&folder).unwrap();
@@ -30,7 +37,7 @@ fn check(checker: &str, cases: &[Case]) {
     for (index, case) in cases.iter().enumerate() {
         case.write(&folder.join(format!("{index:03}")));
     }
-    let mut python = Command::new(ENVIRONMENT.join("bin/python"));
+    let mut python = Command::new(environment.join("bin/python"));
     let output =
         python.arg(ROOT.join("tests/checkers/run.py")).arg(checker).arg(&folder).output().unwrap();
     let report = String::from_utf8_lossy(&output.stdout);
@@ -145,6 +152,30 @@ fn terraform_variables_are_those_of_their_release() {
         "model=llama3-8b gpu=gb300 nodes=36 global_batch=1152 launcher=kubernetes",
     ];
     check_target(NebiusTerraform, &chosen, 13);
+}
+
+/// Every node that it takes is tried too, so that no cloud's name or shape is misspelt.
+#[test]
+fn skypilot_accepts_its_tasks() {
+    let job = "model=qwen3-0.6b task=lora launcher=skypilot";
+    let chosen = [
+        (Accelerate, "node=runpod-1x-rtx-4090 nodes=1 data=chats.jsonl"),
+        (Accelerate, "gpu=a100-sxm-40gb gpus=2 spot=true bucket=own"),
+        (Deepspeed, "node=aws-p5.48xlarge nodes=2"),
+        (Bridge, "gpu=h100-sxm nodes=2"),
+    ];
+    let mut cases =
+        Vec::from(chosen.map(|(target, own)| Case::parse(target, &format!("{job} {own}"))));
+    cases.push(Case::parse(Bionemo, "model=esm2-650m gpu=h100-sxm gpus=4 launcher=skypilot"));
+    for node in &flopcast_data::catalog().nodes {
+        let fields = format!("{job} nodes=1 node={}", node.id);
+        let fields: Vec<_> = fields.split(' ').filter_map(|pair| pair.split_once('=')).collect();
+        cases.extend(Case::new(Accelerate, &fields).ok().flatten());
+    }
+    assert!(cases.len() > 60, "only {} tasks", cases.len());
+    // The frameworks' Python makes SkyPilot's environment, and two installs must not race.
+    LazyLock::force(&FRAMEWORKS);
+    check_in(&install("scripts/setup-skypilot"), "skypilot", &cases);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use flopcast_data::catalog;
-use flopcast_export::{ExportOptions, Target};
+use flopcast_export::{ExportOptions, Launcher, Target};
 use flopcast_model::fields::Record;
 
 use crate::case::Case;
@@ -90,7 +90,9 @@ fn fields(target: Target, rng: &mut Rng) -> Vec<(&'static str, &'static str)> {
         0 => ("gpus", rng.choice(["1", "2", "4"]).unwrap()),
         _ => ("nodes", rng.choice(["1", "2", "4", "8", "16", "32", "64"]).unwrap()),
     });
-    let launcher = rng.choice(target.launchers()).copied();
+    // SkyPilot has a checker of its own.
+    let launchers = target.launchers().iter().filter(|&&launcher| launcher != Launcher::Skypilot);
+    let launcher = rng.choice(launchers.copied().collect::<Vec<_>>());
     fields.extend(launcher.map(|launcher| ("launcher", launcher.name())));
     let versions: &[&str] = match target {
         Target::Bionemo => &["", "2.7.1"],

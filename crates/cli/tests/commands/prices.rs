@@ -142,3 +142,20 @@ cpu3c-2-4,,,2.0,4.0,US,,0.06,US-1,
     assert!(run("runpod", "--gpu l40s").stderr.contains("left out: RTX3070."));
     run("gcp", "--gpu l40s").refuses("names its cloud");
 }
+
+#[test]
+fn a_skypilot_task_is_refused_where_it_could_not_run_or_would_lose_work() {
+    let export = |rest: &str| {
+        with_files(
+            &[],
+            &format!("export {JOB} --target accelerate --launcher skypilot {rest} --out job"),
+        )
+    };
+    export("--gpu rtx-5090 --gpus 1 --data chats.jsonl").exits(0);
+    export("--node verda-1x-h100-sxm --nodes 1").refuses("starts no container");
+    export("--node runpod-1x-h100-sxm --nodes 1 --spot").refuses("mounts a bucket");
+    export("--node runpod-8x-h100-sxm --gpus 2").refuses("or take runpod-2x-h100-sxm");
+    export("--gpu h800-sxm --gpus 1").refuses("no listed node");
+    export("--gpu l40s --gpus 1 --data /home/me/chats.jsonl").refuses("not on the rented node");
+    export("--node gcp-a2-highgpu-1g --nodes 1 --spot --output-dir out").refuses("one node's disk");
+}

@@ -1,10 +1,11 @@
-//! The script that starts a training target under torchrun, Slurm or Kubernetes.
+//! The script that starts a training target under torchrun, Slurm, Kubernetes or SkyPilot.
 
 mod bucket;
 mod environment;
 mod folder;
 pub(crate) mod kubernetes;
 mod length;
+mod skypilot;
 
 use askama::Template;
 use flopcast_model::format::whole;
@@ -127,7 +128,7 @@ impl Program {
         let test = draft.options.nccl_test.then(|| nccl_test(draft));
         let mut files: Vec<File> = test.into_iter().collect();
         let path = if launcher == Launcher::Slurm { "train.sbatch" } else { "train.sh" };
-        if !self.packages.is_empty() {
+        if !self.packages.is_empty() && launcher != Launcher::Skypilot {
             let install = format!("`pip install {}`", self.packages);
             draft.note(match launcher {
                 Launcher::Torchrun => format!("It needs {install}."),
@@ -149,6 +150,7 @@ impl Program {
                     ));
                 }
             }
+            Launcher::Skypilot => files.push(skypilot::file(draft, self, &image)?),
             Launcher::Kubernetes => {
                 let tests = files.iter().map(|file| file.path.as_str());
                 let mounted: Vec<_> = [path]

@@ -14,6 +14,7 @@ pub(super) static TARGET: Definition = Definition {
     description: "A gcsfuse mount config and GKE volume, with the DINO command for that job",
     release: "Cloud Storage FUSE 3.4",
     options: &["bucket", "data", "output_dir"],
+    launchers: &[Launcher::Torchrun, Launcher::Slurm, Launcher::Kubernetes],
     limits: dino::limits,
     trains: dino::is_dino,
     fixes: &["norm_eps", "vocab"],

@@ -16,9 +16,9 @@ pub fn start_from(given: &Path, question: &mut ExportQuestion, catalog: &Catalog
     if folder.ends_with("config.json") {
         folder.pop();
     }
-    // A pod does not see this machine's folders.
-    let in_pod = options.launcher == Some(Launcher::Kubernetes);
-    if !folder.is_dir() || in_pod || !options.checkpoint.is_empty() {
+    // A pod or a rented node does not see this machine's folders.
+    let is_remote = matches!(options.launcher, Some(Launcher::Kubernetes | Launcher::Skypilot));
+    if !folder.is_dir() || is_remote || !options.checkpoint.is_empty() {
         return Ok(());
     }
     // The export itself says best why a job is refused.

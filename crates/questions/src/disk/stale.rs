@@ -10,7 +10,7 @@ use crate::Result;
 
 const SCRIPTS: [&str; 2] = ["train.sh", "train.sbatch"];
 /// What a launch script may have beside it.
-const COMPANIONS: [&str; 7] = [
+const COMPANIONS: [&str; 8] = [
     "train.py",
     "recipe.py",
     "job.py",
@@ -18,6 +18,7 @@ const COMPANIONS: [&str; 7] = [
     "accelerate.yaml",
     "ds_config.json",
     "trainjob.yaml",
+    "skypilot.yaml",
 ];
 /// These can also be an export of their own, which may share the top folder with a job's.
 const OTHERS: [&str; 4] = ["volume.yaml", "gcsfuse.yaml", "mount.sh", "flopcast.auto.tfvars"];

@@ -1,0 +1,143 @@
+//! A SkyPilot task, which rents the planned nodes and runs the launch script on them.
+
+use askama::Template;
+use flopcast_model::{Fabric, InputError, Node, format};
+
+use super::kubernetes::WORKSPACE;
+use super::{Mount, Program};
+use crate::{Draft, File, Launcher, quote};
+
+// From the features that each of `sky/clouds/` refuses, in SkyPilot 0.14.3.
+const WITHOUT_CONTAINERS: [&str; 2] = ["oci", "verda"];
+/// These also mount no bucket.
+const OF_ONE_NODE: [&str; 2] = ["runpod", "vast"];
+const WITHOUT_SPOT: [&str; 2] = ["do", "lambda"];
+/// Their fast network is used only where a task asks for it.
+const WITH_NETWORK_TIERS: [&str; 3] = ["aws", "gcp", "nebius"];
+/// For the image, the packages and a small dataset.
+const BASE_DISK_GB: f64 = 100.0;
+const KEPT_CHECKPOINTS: f64 = 3.0;
+
+#[derive(Template)]
+#[template(path = "skypilot.yaml.jinja", escape = "none")]
+struct Task<'a> {
+    draft: &'a Draft<'a>,
+    /// The keys of `resources`, with their values in YAML.
+    resources: Vec<(&'static str, String)>,
+    bucket: Option<String>,
+    setup: String,
+}
+
+impl Draft<'_> {
+    /// A rented disk is lost with a spot node, and is not shared between nodes.
+    pub fn outlives_rented_disk(&self) -> bool {
+        self.launcher == Some(Launcher::Skypilot) && (self.cluster.spot || self.cluster.nodes() > 1)
+    }
+
+    pub fn rents_with_bucket(&self) -> bool {
+        let is_wanted =
+            self.launcher == Some(Launcher::Skypilot) && Mount::if_wanted(self).is_some();
+        is_wanted || self.outlives_rented_disk()
+    }
+}
+
+pub(super) fn file(draft: &mut Draft, program: &Program, image: &str) -> Result<File, InputError> {
+    let cluster = &draft.setup().cluster;
+    if cluster.vboost {
+        let message =
+            "a container cannot change its GPUs' power settings. Leave it out, or use slurm";
+        return Err(InputError::new("vboost", message));
+    }
+    let node = rental(draft)?;
+    let bucket = draft.rents_with_bucket().then(|| Mount::new(draft, None).bucket);
+    let label = draft.label();
+    if draft.request.cluster.node.is_none() {
+        let usd = node.usd_per_gpu_hour(cluster.spot).map(format::usd).unwrap_or_default();
+        draft.note(format!("It rents {}, the cheapest that suits, at {usd} a GPU-hour.", node.id));
+    }
+    draft.note(match &bucket {
+        Some(bucket) => format!(
+            "Start it from this folder with `sky jobs launch skypilot.yaml`, which resumes after an \
+             interruption and ends the rental. Its results go to gs://{bucket}, mounted at {WORKSPACE}."
+        ),
+        None => format!(
+            "Start it from this folder with `sky launch -c {label} skypilot.yaml`. Copy the results \
+             out of {label}:sky_workdir with rsync, and then stop paying with `sky down {label}`."
+        ),
+    });
+    draft.note("This folder is uploaded, so put in it whatever a relative path names.");
+
+    let text = |key, text: &str| (!text.is_empty()).then(|| (key, quote::string(text)));
+    let is_fast = cluster.nodes() > 1 && cluster.fabric != Fabric::Ethernet;
+    let has_tiers = WITH_NETWORK_TIERS.contains(&node.skypilot_infra.as_str());
+    let weights_bytes = 4.0 * draft.model.parameters().total;
+    let saved_bytes =
+        if bucket.is_some() { 0.0 } else { KEPT_CHECKPOINTS * draft.calendar.checkpoints.bytes };
+    let disk_gb = BASE_DISK_GB + ((weights_bytes + saved_bytes) / 1e9).ceil();
+    let resources = [
+        text("infra", &node.skypilot_infra),
+        text("accelerators", &node.skypilot_accelerators),
+        text("instance_type", &node.skypilot_instance_type),
+        Some(("use_spot", cluster.spot.to_string())),
+        (is_fast && has_tiers).then(|| ("network_tier", "best".into())),
+        text("image_id", &format!("docker:{image}")),
+        Some(("disk_size", disk_gb.to_string())),
+    ];
+    let is_named =
+        |setting: &&super::Setting| program.packages.contains(&format!("${}", setting.name));
+    let mut setup: Vec<_> =
+        program.settings.iter().filter(is_named).map(ToString::to_string).collect();
+    setup.extend(
+        (!program.packages.is_empty()).then(|| format!("pip install {}", program.packages)),
+    );
+    let task = Task {
+        draft,
+        resources: resources.into_iter().flatten().collect(),
+        bucket,
+        setup: setup.join("\n"),
+    };
+    Ok(File::new("skypilot.yaml", task))
+}
+
+/// The named node, or the cheapest that has the planned GPUs and network.
+fn rental<'a>(draft: &Draft<'a>) -> Result<&'a Node, InputError> {
+    let cluster = &draft.setup().cluster;
+    let has_network = |node: &Node| {
+        cluster.nodes() == 1
+            || (node.fabric == Some(cluster.fabric) && node.node_gbps >= cluster.node_gbps)
+    };
+    let nodes = draft.catalog.nodes.iter().map(AsRef::as_ref);
+    let suited = nodes.filter(|node: &&Node| {
+        node.gpu == cluster.gpu.id && has_network(node) && obstacle(draft, node).is_none()
+    });
+    let priced = suited.filter_map(|node| Some((node, node.usd_per_gpu_hour(cluster.spot)?)));
+    let cheapest = priced.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(node, _)| node);
+    let Some(named) = cluster.node.as_deref().filter(|_| draft.request.cluster.node.is_some())
+    else {
+        let message = "SkyPilot rents no listed node with these GPUs, network and terms. \
+                       Name a node, or use another launcher";
+        return cheapest.ok_or_else(|| InputError::new("node", message));
+    };
+    let Some(obstacle) = obstacle(draft, named) else { return Ok(named) };
+    let other = cheapest.map(|node| format!(", or take {}", node.id)).unwrap_or_default();
+    let message = format!("for {}, SkyPilot {obstacle}. Use another launcher{other}", named.id);
+    Err(InputError::new("node", message))
+}
+
+/// Ends the sentence "SkyPilot ...".
+fn obstacle(draft: &Draft, node: &Node) -> Option<&'static str> {
+    let (cluster, infra) = (&draft.cluster, node.skypilot_infra.as_str());
+    let has_shape =
+        !(node.skypilot_accelerators.is_empty() && node.skypilot_instance_type.is_empty());
+    let obstacles = [
+        (infra.is_empty() || !has_shape, "has no known offer"),
+        (WITHOUT_CONTAINERS.contains(&infra), "starts no container"),
+        (node.gpus_per_node != cluster.gpus_per_node, "rents whole nodes only"),
+        (cluster.spot && WITHOUT_SPOT.contains(&infra), "has no spot offer"),
+        (
+            draft.rents_with_bucket() && OF_ONE_NODE.contains(&infra),
+            "neither joins nodes nor mounts a bucket, which spot needs too",
+        ),
+    ];
+    obstacles.into_iter().find_map(|(applies, reason)| applies.then_some(reason))
+}
