@@ -74,7 +74,7 @@ fn a_small_fine_tune_gets_a_small_cheap_rental() {
     let pick = picked(&json);
     assert!(number(&pick["setup"]["gpus"]) <= 2.0 && number(&pick["days"]) <= 1.0, "{pick}");
     assert!(number(&pick["cost_usd"]) < 30.0, "{pick}");
-    assert!(json["warnings"].to_string().contains("marketplace"));
+    assert!(search("--gpu rtx-3090")["warnings"].to_string().contains("marketplace"));
 }
 
 #[test]

@@ -166,8 +166,9 @@ fn on_each_type(planner: Planner, request: &Request) -> Result<Vec<Request>, Inp
         nodes.iter().filter(is_filled).map(|node| on(None, Some(node))).collect();
     for gpu in wanted.iter().copied().chain(quoted.filter(|_| wanted.is_empty())) {
         let own = || nodes.iter().copied().filter(move |node| node.gpu == gpu);
-        // No provider sells some GPUs, such as those for desktops.
-        let largest = own().max_by_key(|node| node.gpus_per_node);
+        // No provider sells some GPUs, and cards that are rented singly may be the user's own.
+        let is_owned = quoted == Some(gpu) && catalog.gpu(gpu)?.default_node.is_empty();
+        let largest = own().max_by_key(|node| node.gpus_per_node).filter(|_| !is_owned);
         let whole = on(Some(gpu).filter(|_| largest.is_none()), largest);
         if !request.has_size() && (largest.is_none() || quoted == Some(gpu)) {
             let is_new = |&gpus: &u32| {
