@@ -53,7 +53,7 @@ pub(super) fn file(draft: &mut Draft, program: &Program, image: &str) -> Result<
     let label = draft.label();
     if draft.request.cluster.node.is_none() {
         let usd = node.usd_per_gpu_hour(cluster.spot).map(format::usd).unwrap_or_default();
-        draft.note(format!("It rents {}, the cheapest that suits, at {usd} a GPU-hour.", node.id));
+        draft.note(format!("It rents {} at {usd} a GPU-hour. Give --node for another.", node.id));
     }
     draft.note(match &bucket {
         Some(bucket) => format!(
@@ -65,6 +65,11 @@ pub(super) fn file(draft: &mut Draft, program: &Program, image: &str) -> Result<
              out of {label}:sky_workdir with rsync, and then stop paying with `sky down {label}`."
         ),
     });
+    if node.skypilot_infra == "vast" {
+        draft.note(
+            "On Vast.ai one name covers every form and size of a GPU, so check the one you get.",
+        );
+    }
     draft.note("This folder is uploaded, so put in it whatever a relative path names.");
 
     let text = |key, text: &str| (!text.is_empty()).then(|| (key, quote::string(text)));
@@ -99,7 +104,7 @@ pub(super) fn file(draft: &mut Draft, program: &Program, image: &str) -> Result<
     Ok(File::new("skypilot.yaml", task))
 }
 
-/// The named node, or the cheapest that has the planned GPUs and network.
+/// The named node, or the cheapest that has the planned GPUs and network. Marketplaces come last.
 fn rental<'a>(draft: &Draft<'a>) -> Result<&'a Node, InputError> {
     let cluster = &draft.setup().cluster;
     let has_network = |node: &Node| {
@@ -111,7 +116,8 @@ fn rental<'a>(draft: &Draft<'a>) -> Result<&'a Node, InputError> {
         node.gpu == cluster.gpu.id && has_network(node) && obstacle(draft, node).is_none()
     });
     let priced = suited.filter_map(|node| Some((node, node.usd_per_gpu_hour(cluster.spot)?)));
-    let cheapest = priced.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(node, _)| node);
+    let cheapest = priced.min_by(|a, b| a.0.rental.cmp(&b.0.rental).then(a.1.total_cmp(&b.1)));
+    let cheapest = cheapest.map(|(node, _)| node);
     let Some(named) = cluster.node.as_deref().filter(|_| draft.request.cluster.node.is_some())
     else {
         let message = "SkyPilot rents no listed node with these GPUs, network and terms. \
