@@ -71,6 +71,10 @@ pub fn read(
     let is_shell = matches!(language, Language::Shell { .. });
     let mut unread = None;
     match language {
+        // An exported SkyPilot task only rents the nodes. The script beside it sets the job.
+        Language::Config(documents)
+            if text.contains(header::MARK)
+                && documents.iter().any(|file| file["workdir"] == ".") => {}
         Language::Config(documents) => {
             notes.extend(config::read(&documents, &mut shell, &mut settings))
         }
