@@ -4,6 +4,7 @@ mod common;
 
 use common::{one_of, request, seeded};
 use flopcast_data::{catalog, constants};
+use flopcast_model::Rental;
 use flopcast_model::planning::{ClusterOption, ClusterSearch, Clusters, Planner};
 use proptest::prelude::*;
 
@@ -28,7 +29,9 @@ fn any_job() -> impl Strategy<Value = String> {
 
 fn any_narrowing() -> impl Strategy<Value = String> {
     let ids = |id: fn(&flopcast_model::Node) -> &str| {
-        catalog().nodes.iter().map(|node| id(node)).collect::<Vec<_>>().join(" ")
+        // A notebook's session is tried only where it is named.
+        let rented = catalog().nodes.iter().filter(|node| node.rental != Some(Rental::Notebook));
+        rented.map(|node| id(node)).collect::<Vec<_>>().join(" ")
     };
     prop_oneof![
         one_of("gpu", &ids(|node| &node.gpu)),
