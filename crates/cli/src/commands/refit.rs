@@ -53,6 +53,6 @@ pub fn run(args: Args, _: Context) -> Result<Outcome> {
     });
     write_all(&new_files.collect::<Vec<_>>())?;
     output::note("Constants at a bound, or that one publisher alone sets:");
-    fitted.suspects.iter().for_each(|suspect| output::note(&suspect.to_string()));
+    fitted.suspects.iter().for_each(output::note);
     Ok(Outcome::Yes)
 }
