@@ -71,3 +71,10 @@ fn no_name_is_taken_for_another_model_or_gpu() {
         assert!(catalog().gpu(name).is_err(), "{name}");
     }
 }
+
+#[test]
+fn a_gpu_that_a_profile_describes_anew_keeps_its_short_name() {
+    let mut catalog = flopcast_data::catalog().clone();
+    catalog.add_gpu(catalog.gpu("h100-sxm").unwrap().as_ref().clone());
+    assert_eq!(catalog.gpu("h100").unwrap().id, "h100-sxm");
+}

@@ -35,8 +35,11 @@ impl Catalog {
 
     /// Adds a GPU, in place of one with the same id.
     pub fn add_gpu(&mut self, gpu: Gpu) {
-        self.gpus.retain(|other| !other.id.eq_ignore_ascii_case(&gpu.id));
-        self.gpus.push(Arc::new(gpu));
+        // Their order decides which GPU a short name means.
+        match self.gpus.iter_mut().find(|other| other.id.eq_ignore_ascii_case(&gpu.id)) {
+            Some(same) => *same = Arc::new(gpu),
+            None => self.gpus.push(Arc::new(gpu)),
+        }
     }
 
     /// The models that people train, newest first. Benchmark shapes are left out.

@@ -267,7 +267,7 @@ constants! {
             step_ms = 8.0 ~ 1.0,
             step_other_ms = 8.0 ~ 1.0,
             step_alone_ms = 4.0 ~ 0.5,
-            step_jitter_ms = 1.0 ~ 1.0,
+            step_jitter_ms = 2.0 ~ 1.0,
         }
         "bytes moved for each parameter" in [2.0, 200.0] {
             optimizer_fused_bytes = 40.0 ~ 0.4,

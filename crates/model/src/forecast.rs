@@ -187,9 +187,13 @@ impl<'a> Forecaster<'a> {
         let step_time_s = time.total_s();
         let doubts = setup.doubts(&self.partitioner.parts, constants);
         let width = setup.range_width(&time, &doubts, constants);
-        let tokens_per_s = workload.tokens_per_step() / step_time_s;
+        let (tokens, flops_per_token) = match &self.at_usual_length {
+            Some(usual) => (usual.workload.tokens_per_step(), usual.flops_per_token().useful()),
+            None => (workload.tokens_per_step(), self.partitioner.flops_per_token),
+        };
+        let tokens_per_s = tokens / step_time_s;
         let tokens_per_s_per_gpu = tokens_per_s / f64::from(cluster.gpus);
-        let flops_per_gpu = self.partitioner.flops_per_token * tokens_per_s_per_gpu;
+        let flops_per_gpu = flops_per_token * tokens_per_s_per_gpu;
         let mfu = flops_per_gpu / cluster.gpu.nearest_peak_flops(workload.precision);
         Forecast {
             step_time_s,
@@ -266,9 +270,16 @@ impl Run {
     /// the report states none, it is tight and has the memory of those.
     pub fn forecast(&self, constants: &Constants) -> Forecast {
         let forecast = self.setup.forecast(constants);
-        if forecast.fit != Fit::Oom {
-            return forecast;
+        match (forecast.fit == Fit::Oom).then(|| self.leaner_setup(constants)).flatten() {
+            Some(leaner) => {
+                Forecast { fit: Fit::Tight, memory: leaner.forecast(constants).memory, ..forecast }
+            }
+            None => forecast,
         }
+    }
+
+    /// The first setup that runs, as the settings that the report leaves out are made leaner in turn.
+    pub fn leaner_setup(&self, constants: &Constants) -> Option<Setup> {
         let (asked, profile) = (&self.row.request, self.setup.profile());
         let is_unknown = profile.code == Code::Unknown;
         // An unsharded script trains its model in whatever format it was loaded in.
@@ -278,12 +289,12 @@ impl Run {
         let mut leaner = self.setup.clone();
         let mut runs_with = |is_open: bool, save: fn(&mut Setup)| {
             is_open.then(|| save(&mut leaner))?;
-            Some(leaner.forecast(constants)).filter(|other| other.fit.runs())
+            leaner.forecast(constants).fit.runs().then(|| leaner.clone())
         };
         let has_open_loss = is_unknown && asked.software.loss.is_none();
         let has_open_state =
             (is_unknown || is_as_loaded) && asked.workload.state_precision.is_none();
-        let running = runs_with(asked.layout.recompute.is_none(), |it| {
+        runs_with(asked.layout.recompute.is_none(), |it| {
             it.layout.recompute = Recompute::Full;
         })
         .or_else(|| runs_with(has_open_loss, |it| it.scenario.software.loss = Loss::Chunked))
@@ -291,10 +302,6 @@ impl Run {
             runs_with(has_open_state, |it| {
                 it.scenario.workload.state_precision = StatePrecision::Bf16;
             })
-        });
-        match running {
-            Some(Forecast { memory, .. }) => Forecast { fit: Fit::Tight, memory, ..forecast },
-            None => forecast,
-        }
+        })
     }
 }

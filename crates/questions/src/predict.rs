@@ -4,7 +4,9 @@ use std::num::NonZero;
 use std::thread;
 
 use flopcast_import::table::{Row, Table};
-use flopcast_model::{Constants, Fit, Forecast, InputError, MemoryKind, Run, RunRow, format};
+use flopcast_model::{
+    Constants, Fit, Forecast, InputError, MemoryKind, Run, RunRow, Setup, format,
+};
 use serde::Serialize;
 
 use crate::{Context, Listener, Question, Result};
@@ -80,8 +82,20 @@ fn predict(run: &Run, constants: &Constants) -> Predicted {
         peak_memory_gib: Some(forecast.memory.of_kind(kind)),
         fit: forecast.fit,
         error: broken_rule.flatten().map(|error| error.to_string()),
-        note: over_capacity(run, &forecast, kind),
+        note: taken_as_leaner(run, &forecast, constants)
+            .or_else(|| over_capacity(run, &forecast, kind)),
     }
+}
+
+/// Which settings the memory is that of, where the defaults of a row's empty cells would not fit.
+fn taken_as_leaner(run: &Run, forecast: &Forecast, constants: &Constants) -> Option<String> {
+    let is_leaner = forecast.fit == Fit::Tight && !run.setup.forecast(constants).fit.runs();
+    let Setup { layout, scenario } = is_leaner.then(|| run.leaner_setup(constants))??;
+    Some(format!(
+        "out of memory with the defaults of its empty cells, so the memory is that of \
+         recompute {}, loss {} and state_precision {}",
+        layout.recompute, scenario.software.loss, scenario.workload.state_precision
+    ))
 }
 
 /// Why a row is not called out of memory, though a figure of it is over the GPU's capacity.
@@ -92,8 +106,6 @@ fn over_capacity(run: &Run, forecast: &Forecast, kind: MemoryKind) -> Option<Str
     }
     let reason = if needed <= capacity {
         "the excess is cache that PyTorch frees under pressure"
-    } else if run.row.request.layout.recompute.is_none() {
-        "the row does not state its recomputation, and may run with more of it"
     } else {
         "the excess is within the memory forecast's error"
     };

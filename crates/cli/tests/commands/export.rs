@@ -165,9 +165,10 @@ fn a_job_starts_from_the_folder_that_names_its_model() {
 #[test]
 fn a_plan_for_a_target_refuses_what_its_export_would() {
     let job = "plan --model llama3-8b --gpu h100-sxm --gpus 32";
-    for (flags, field) in
-        [("--pp 4 --pp-schedule zb-1p", "pp-schedule"), ("--kernels unsloth", "kernels")]
-    {
+    for (flags, field) in [
+        ("--pp 4 --pp-schedule zb-1p", "pp-schedule"),
+        ("--kernels unsloth --loss fused", "kernels"),
+    ] {
         crate::common::flopcast(&format!("{job} --target megatron {flags}")).refuses(field);
         let open = crate::common::flopcast(&format!("{job} {flags}")).exits(0);
         open.prints("No export target writes this plan");

@@ -95,8 +95,8 @@ fn offload_does_not_lead_for_a_small_gain() {
 fn more_gpus_are_offered_with_offload() {
     let json = planned("--model llama3-70b --task sft --gpu rtx-4090 --gpus 2");
     let rung = offer(&json["ladder"], "more-gpus");
-    assert!(sets(rung, "gpus", 4) && sets(rung, "offload", "all"), "{rung}");
-    assert_eq!(rung["fit"], "fits");
+    assert!(sets(rung, "nodes", 1) && sets(rung, "offload", "all"), "{rung}");
+    assert_eq!(rung["fit"], "tight");
 }
 
 #[test]

@@ -95,12 +95,12 @@ fn a_file_that_is_no_table_is_bad_input() {
 }
 
 #[test]
-fn a_peak_over_capacity_that_is_not_called_oom_says_why() {
+fn a_row_that_fits_only_with_leaner_settings_says_which() {
     let runs = "model,gpu,gpus,seq_len,global_batch\n\
                 llama3-8b,h100-sxm,8,8192,128\nllama3-8b,h100-sxm,8,1024,128\n";
     let rows = parsed(predict(runs, ""));
-    assert!(figure(&rows[0], "peak_memory_gib") > 80.0 && rows[0]["fit"] == "tight");
-    assert!(rows[0]["note"].starts_with("over the GPU's 79."), "{:?}", rows[0]);
+    assert_eq!(rows[0]["fit"], "tight");
+    assert!(rows[0]["note"].contains("that of recompute full"), "{:?}", rows[0]);
     assert_eq!(rows[1]["note"], "");
 }
 

@@ -120,9 +120,15 @@ fn rental<'a>(draft: &Draft<'a>) -> Result<&'a Node, InputError> {
     let cheapest = cheapest.map(|(node, _)| node);
     let Some(named) = cluster.node.as_deref().filter(|_| draft.request.cluster.node.is_some())
     else {
-        let message = "SkyPilot rents no listed node with these GPUs, network and terms. \
-                       Name a node, or use another launcher";
-        return cheapest.ok_or_else(|| InputError::new("node", message));
+        let (field, terms, first_try) = match cluster.spot {
+            true => ("spot", " at a spot price", "Leave spot out"),
+            false => ("launcher", "", "Change the GPU or its count"),
+        };
+        let message = format!(
+            "SkyPilot rents no listed node with these GPUs and network{terms}. \
+             {first_try}, or use another launcher"
+        );
+        return cheapest.ok_or_else(|| InputError::new(field, message));
     };
     let Some(obstacle) = obstacle(draft, named) else { return Ok(named) };
     let other = cheapest.map(|node| format!(", or take {}", node.id)).unwrap_or_default();

@@ -126,7 +126,8 @@ impl SoftwareFactors {
             Seconds::from_ms(if cluster.gpus == 1 { c.step_alone_ms } else { step_ms(c) })
                 + f64::from(model.layers) * layer_launches * launch
         });
-        let jitter = Seconds::from_ms(c.step_jitter_ms) * f64::from(cluster.gpus).sqrt();
+        // The longest of n waits with an exponential tail grows as log n.
+        let jitter = Seconds::from_ms(c.step_jitter_ms) * libm::log2(f64::from(cluster.gpus));
         let only_masks =
             kernels.bounds_only_for_flash && software.attention == AttentionKernel::Cudnn;
         Self {

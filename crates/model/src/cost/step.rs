@@ -105,7 +105,10 @@ impl Pricer<'_> {
         let bubble = c.bubble * pipeline.bubble(passes, slowest.total.beyond(others), whole_sends);
         let skew = c.chunk_skew_exposed * stages[0].chunk_skew * slowest.total;
 
-        let data = self.data_traffic(parameters, groups, layout, &pipeline, slowest.total);
+        // Data traffic also goes on while the stage waits for a slow link.
+        let link_wait = sends - self.exposed_send_time(&pipeline, message, Seconds(f64::INFINITY));
+        let paced = slowest.total + link_wait;
+        let data = self.data_traffic(parameters, groups, layout, &pipeline, paced);
         let state_offload = self.state_offload_time(parameters, groups, layout, micro_batches);
         let time = &slowest_cost.time;
         // Overlap pairs a forward pass with a backward one, which the first and the last ones lack.

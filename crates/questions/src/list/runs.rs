@@ -98,11 +98,18 @@ fn cells(row: &Scored) -> Vec<String> {
 pub fn as_plan(run: &Run) -> Request {
     // A profile's changes to the catalog are no part of the run.
     let mut request = run.to_request(flopcast_data::catalog());
-    // It ran, so where its report is silent it recomputed as much as it had to.
-    let is_unstated = run.ran() && run.row.request.layout.recompute.is_none();
-    if is_unstated && !run.setup.forecast(flopcast_data::constants()).fit.runs() {
+    // It ran, so where its report is silent it was as lean as it had to be.
+    let constants = flopcast_data::constants();
+    if run.setup.forecast(constants).fit.runs() {
+        return request;
+    }
+    if run.ran() && run.row.request.layout.recompute.is_none() {
         // Search finds how much, but never recomputes whole layers under MoE overlap.
         request.layout.recompute = run.setup.layout.moe_overlap.then_some(Recompute::Full);
+    }
+    if let Some(leaner) = run.leaner_setup(constants).filter(|_| run.ran()) {
+        request.software.loss = Some(leaner.software.loss);
+        request.workload.state_precision = Some(leaner.workload.state_precision);
     }
     request
 }

@@ -17,13 +17,13 @@ fn every_row_opens_with_the_forecast_that_predict_gives() {
 
     let mut wrong = Vec::new();
     for ((request, predicted), run) in opens.into_iter().zip(predicted).zip(context.runs()) {
-        let may_recompute_more = request.layout.recompute != Some(run.setup.layout.recompute);
+        let may_be_leaner = request != run.to_request(flopcast_data::catalog());
         let opened =
             Planned::search(request, 1, None, context).map(|one| one.best().forecast.clone());
         let agrees = match &opened {
             Err(_) => predicted.fit == Fit::Invalid,
-            // As stated it would not fit, and `predict` too takes it to have recomputed more.
-            Ok(forecast) if may_recompute_more => forecast.fit.runs() == predicted.fit.runs(),
+            // As stated it would not fit, and `predict` too takes it to have been leaner.
+            Ok(forecast) if may_be_leaner => forecast.fit.runs() == predicted.fit.runs(),
             Ok(forecast) => {
                 (Some(forecast.step_time_s), forecast.fit) == (predicted.step_time_s, predicted.fit)
             }
