@@ -70,7 +70,7 @@ fn zero_3_leaves_short_sequences_waiting_for_the_host() {
 
 #[test]
 fn padding_to_the_longest_sample_counts_only_the_tokens_that_it_computes() {
-    let job = "model=llama3-8b task=lora gpus=1 global_batch=8 micro_batch=1";
+    let job = "model=llama3-8b gpu=h100-sxm task=lora gpus=1 global_batch=8 micro_batch=1";
     let padded = forecast(&format!("{job} seq_len=4096 mean_seq_len=512 packing=pad-longest"));
     let short = forecast(&format!("{job} seq_len=512 packing=pad-longest"));
     assert_eq!((padded.tokens_per_s, padded.mfu), (short.tokens_per_s, short.mfu));
