@@ -49,12 +49,12 @@ fn errors_on_benchmarks_do_not_grow() {
     };
     let all = score(|run| !is_ordinary(run), |fits| fits.series_out);
     let strangers = score(|run| !is_ordinary(run), |fits| fits.publisher_out);
-    assert_at_most(all.mean_error, 0.076);
+    assert_at_most(all.mean_error, 0.075);
     assert_at_most(of("dense pre-training").mean_error, 0.064);
     assert_at_most(of("mixture of experts").mean_error, 0.122);
     assert_at_most(of("hybrid").mean_error, 0.06);
-    assert_at_most(strangers.mean_error, 0.111);
-    assert_at_most(all.mean_memory_error, 0.055);
+    assert_at_most(strangers.mean_error, 0.099);
+    assert_at_most(all.mean_memory_error, 0.05);
     assert_at_most(all.ran_called_oom, 0.025);
     assert_at_most(all.called_tight, 0.17);
     assert!((0.7..=0.9).contains(&strangers.inside_range.unwrap()));
@@ -64,9 +64,9 @@ fn errors_on_benchmarks_do_not_grow() {
 fn errors_on_ordinary_teams_do_not_grow() {
     let keep = |run: &Run| is_ordinary(run) && run.measured().doubt.is_empty();
     let strangers = score(keep, |fits| fits.publisher_out);
-    assert_at_most(strangers.mean_error, 0.206);
-    assert_at_most(strangers.mean_memory_error, 0.15);
-    assert_at_most(strangers.ran_called_oom, 0.04);
+    assert_at_most(strangers.mean_error, 0.138);
+    assert_at_most(strangers.mean_memory_error, 0.095);
+    assert_at_most(strangers.ran_called_oom, 0.025);
     assert!((0.72..=0.9).contains(&strangers.inside_range.unwrap()));
 }
 
