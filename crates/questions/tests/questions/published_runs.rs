@@ -24,6 +24,10 @@ fn every_row_opens_with_the_forecast_that_predict_gives() {
             Err(_) => predicted.fit == Fit::Invalid,
             // As stated it would not fit, and `predict` too takes it to have been leaner.
             Ok(forecast) if may_be_leaner => forecast.fit.runs() == predicted.fit.runs(),
+            // It ran out of memory, so it opens as stated, though leaner settings might have run.
+            Ok(forecast) if !run.ran() && forecast.fit == Fit::Oom => {
+                Some(forecast.step_time_s) == predicted.step_time_s && predicted.fit != Fit::Fits
+            }
             Ok(forecast) => {
                 (Some(forecast.step_time_s), forecast.fit) == (predicted.step_time_s, predicted.fit)
             }
