@@ -192,7 +192,11 @@ impl Recipe<'_> {
             ],
         };
         modules.push("linear_proj");
-        if self.draft.workload.adapters.is_some_and(|adapters| adapters.modules.targets() == LoraTargets::All)
+        if self
+            .draft
+            .workload
+            .adapters
+            .is_some_and(|adapters| adapters.modules.targets() == LoraTargets::All)
         {
             if model.has(Block::Mamba) || model.has(Block::DeltaNet) {
                 modules.extend(["in_proj", "out_proj"]);
