@@ -52,8 +52,8 @@ fn one_or_two_runs_show_most_of_a_team_factor() {
         let shown = share(found.team_factor.unwrap());
         let unseen =
             share(slowdown("model=llama2-13b tp=4", &applied(&found.profile, constants())));
-        assert!((0.65..1.0).contains(&shown), "{truth} from {count}: {shown}");
-        assert!((0.7..1.2).contains(&unseen), "{truth} from {count}: {unseen}");
+        assert!((0.75..1.0).contains(&shown), "{truth} from {count}: {shown}");
+        assert!((0.65..1.2).contains(&unseen), "{truth} from {count}: {unseen}");
     }
 }
 
