@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,8 @@ SETUP = """framework engine task model gpu gpus precision seq_len packing global
     sharding recompute attention loss compile lora_rank offload optimizer"""
 MEASURED = "outcome step_time_s peak_memory_gib memory_kind reported notes"
 FORECAST = "forecast_step_time_s forecast_allocated_gib forecast_needed_gib forecast_fit"
-COLUMNS = f"source date {SETUP} {MEASURED} {FORECAST}".split()
+# With no date, a row is of the release that exports are written for.
+COLUMNS = f"source {SETUP} {MEASURED} {FORECAST}".split()
 # One job has the GPU while the others import their libraries.
 JOBS_AT_ONCE = 3
 
@@ -46,7 +46,6 @@ def as_row(plan: Any, measured: dict[str, Any]) -> dict[str, Any]:
     row = {name: json.dumps(setup[name]).strip('"') for name in SETUP.split() if name in setup}
     not_allocated = memory["runtime_gib"] + memory["cache_gib"]
     row |= {
-        "date": f"{datetime.now(UTC):%Y-%m}",
         "outcome": measured["outcome"],
         "notes": f"PyTorch {version('torch')}; Transformers {version('transformers')}",
         "forecast_step_time_s": f"{plan['step_time_s']:.4g}",
